@@ -1,0 +1,28 @@
+PYTHON ?= python3
+KUBE ?= 1.34
+BIN := .venv/bin
+export SANDBOX_KUBE := $(KUBE)
+
+.PHONY: demo test lint lock
+
+demo: .venv/installed
+	$(BIN)/python -m sandbox demo
+
+test: .venv/installed
+	$(BIN)/pytest -n 4
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: .venv/installed
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev \
+		--no-header --no-annotate pyproject.toml --output-file requirements.lock
+
+.venv/installed: requirements.lock pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@

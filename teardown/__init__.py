@@ -1,0 +1,1 @@
+"""Remove things from Kubernetes clusters completely, in an order that works."""

@@ -1,0 +1,1 @@
+"""Pure functions from a snapshot to a plan: no network, clock or files."""

@@ -1,0 +1,1 @@
+"""Surveys the cluster for the planner, then carries its plan out."""

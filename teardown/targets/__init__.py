@@ -1,0 +1,1 @@
+"""Turns what the user asked for into a selection of objects."""

@@ -1,0 +1,1 @@
+"""What people and machines read, drawn from plans and events."""
