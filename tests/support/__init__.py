@@ -1,0 +1,1 @@
+"""What the fixtures in conftest.py hand to tests."""
