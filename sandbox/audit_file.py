@@ -76,17 +76,18 @@ class Entry:
 
 
 def _parse(event: Obj) -> Entry:
-    target, status = event.get("objectRef", {}), event.get("responseStatus", {})
+    target: Obj = event.get("objectRef", {})
+    status: Obj = event.get("responseStatus", {})
     request = event.get("requestObject")
     # A delete's body, when it has one, overrides its query string.
     query = parse_qs(urlsplit(event["requestURI"]).query)
-    options = request if request and event["verb"] in DELETES else query
+    options: Obj = request if request and event["verb"] in DELETES else query
     resource = target.get("resource", "")
     succeeded = {"kind": "Status"} if status.get("status") == "Success" else None
     return Entry(
         received=datetime.fromisoformat(event["requestReceivedTimestamp"]).timestamp(),
         completed=datetime.fromisoformat(event["stageTimestamp"]).timestamp(),
-        user=event.get("impersonatedUser", event["user"]).get("username", ""),
+        user=(event.get("impersonatedUser") or event["user"]).get("username", ""),
         agent=event.get("userAgent", ""),
         verb=event["verb"],
         group=target.get("apiGroup", ""),

@@ -7,8 +7,16 @@ from pathlib import Path
 
 from sandbox.errors import SandboxError
 
-# The read ends when the parent's end of the pipe closes, however the parent died.
-_WARDEN = 'read -r _; rm -rf -- "$0"; kill -s KILL 0'
+
+def _after_end_of_input(script: str, *args: Path) -> subprocess.Popen[bytes]:
+    """Runs the script once every holder of its stdin pipe has closed it or died, however."""
+    return subprocess.Popen(
+        ["sh", "-c", f"read -r _; {script}", *args],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        process_group=0,
+    )
 
 
 class ProcessGroup:
@@ -17,19 +25,15 @@ class ProcessGroup:
     def __init__(self) -> None:
         self.directory = Path(tempfile.mkdtemp(prefix="teardown-sandbox-"))
         self._children: dict[str, subprocess.Popen[bytes]] = {}
-        self._warden = subprocess.Popen(
-            ["sh", "-c", _WARDEN, self.directory],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            process_group=0,
-        )
+        self._warden = _after_end_of_input("kill -s KILL 0")
+        self._janitor = _after_end_of_input('rm -rf -- "$0"', self.directory)
 
     @property
     def pids(self) -> list[int]:
-        return [self._warden.pid, *(child.pid for child in self._children.values())]
+        return [each.pid for each in (self._warden, self._janitor, *self._children.values())]
 
     def start(self, program: Path, flags: Sequence[str], env: Mapping[str, str]) -> None:
+        assert self._janitor.stdin
         with self._log(program.name).open("ab") as log:
             self._children[program.name] = subprocess.Popen(
                 [program, *flags],
@@ -39,6 +43,8 @@ class ProcessGroup:
                 env=env,
                 cwd=self.directory,
                 process_group=self._warden.pid,
+                # Holding this keeps the janitor waiting until nothing can write here any more.
+                pass_fds=[self._janitor.stdin.fileno()],
             )
 
     def kill(self, name: str) -> None:
@@ -57,6 +63,7 @@ class ProcessGroup:
         for name in reversed(list(self._children)):
             self.kill(name)
         self._warden.communicate(b"\n")
+        self._janitor.communicate(b"\n")
 
     def _log(self, name: str) -> Path:
         return self.directory / f"{name}.log"

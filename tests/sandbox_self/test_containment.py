@@ -58,7 +58,7 @@ def test_killing_the_parent_leaves_no_process_and_no_file(pytestconfig):
         text=True,
     ) as parent:
         directory, *pids = parent.stdout.readline().split()
-        assert [is_alive(pid) for pid in pids] == [True] * 4
+        assert [is_alive(pid) for pid in pids] == [True] * 5
         parent.kill()
 
     wait_until(lambda: not any(map(is_alive, pids)), "the control plane to end")
