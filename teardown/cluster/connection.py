@@ -6,8 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from msgspec.structs import replace
-
 from teardown.cluster import kubeconfig
 from teardown.cluster.credentials import CredentialCache, Credentials
 from teardown.cluster.identity import pem
@@ -125,5 +123,9 @@ def _certificate_authority(cluster: Cluster) -> bytes:
 
 
 def _impersonation_only(user: User) -> User:
-    fields = ("as_user", "as_uid", "as_groups", "as_user_extra")
-    return replace(User(), **{field: getattr(user, field) for field in fields})
+    return User(
+        as_user=user.as_user,
+        as_uid=user.as_uid,
+        as_groups=user.as_groups,
+        as_user_extra=user.as_user_extra,
+    )

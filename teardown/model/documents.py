@@ -14,6 +14,12 @@ from teardown.model.yaml_stream import yaml_documents
 
 TEMPLATE_ADVICE = "looks like an unrendered template; render it first"
 
+_USUAL_CAUSES = {
+    r"\{\{": f"This {TEMPLATE_ADVICE}",
+    r"^```": "Remove the Markdown fence",
+    r"^ *\t+[\w#-]": "Indent YAML with spaces, not tabs",
+    r"\xa0": "Replace the non-breaking space with a plain one",
+}
 _STARTS_AS_JSON = re.compile(r'\s*\{\s*"')
 _BOOLEANS = {
     spelling: truth
@@ -56,10 +62,11 @@ def read_documents(data: str | bytes, shape: Shape = None) -> list[tuple[int, An
     try:
         return [(line, root) for line, root in _parse(text, shape) if root is not None]
     except Malformed as fault:
-        # A parser often stumbles only on the line after a template action.
-        nearby = text.split("\n", fault.line)[: fault.line][-2:]
-        if any("{{" in line for line in nearby):
-            raise Malformed(fault.line, f"{fault.reason}. This {TEMPLATE_ADVICE}") from None
+        # A parser often stumbles only on the line after the cause.
+        nearby = "\n".join(text.split("\n", fault.line)[: fault.line][-2:])
+        for sign, advice in _USUAL_CAUSES.items():
+            if re.search(sign, nearby, re.MULTILINE):
+                raise Malformed(fault.line, f"{fault.reason}. {advice}") from None
         raise
 
 

@@ -4,6 +4,8 @@ PyYAML's own composer builds every node, has no limit on aliases, and overflows 
 deep nesting. This one passes over what the caller does not want, and keeps the limits.
 """
 
+import base64
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -31,21 +33,30 @@ from teardown.model.nodes import (
 
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _TYPED_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float"))
+_BINARY_TAG = "tag:yaml.org,2002:binary"
 _KEY_NOT_TEXT = "a key must be text, not a mapping or a list"
 
 
 def yaml_documents(text: str, shape: Shape) -> Iterator[tuple[int, Any]]:
     """Each document with its first line."""
-    # Files joined with cat keep their byte-order marks, which kubectl accepts.
-    encoded = text.replace("\n\ufeff", "\n").encode(errors="surrogatepass")
+    # kubectl accepts two things that joining files leaves: a byte-order mark, and ---#.
+    text = text.replace("\n\ufeff", "\n").replace("\n---#", "\n--- #")
+    encoded = text.encode(errors="surrogatepass")
     try:
         yield from _Composer(encoded).documents(shape)
     except ReaderError as error:
         line = encoded.count(b"\n", 0, error.position) + 1
         raise Malformed(line, f"not valid YAML: {error.reason}") from None
+    except UnicodeDecodeError:
+        # PyYAML gives no position for a tag whose %-escapes are not UTF-8.
+        line = re.split(r"!\S{0,200}%", text, maxsplit=1)[0].count("\n") + 1
+        raise Malformed(line, "not valid YAML: bad tag; quote a value that starts with !") from None
     except MarkedYAMLError as error:
         reason = f"not valid YAML: {error.problem}"
-        if error.context_mark:
+        if "nesting depth" in reason:
+            # libyaml reads ahead, so it may reach its own, higher limit first.
+            reason = TOO_DEEP
+        elif error.context_mark:
             reason += f" ({error.context} from line {error.context_mark.line + 1})"
         raise Malformed(error.problem_mark.line + 1 if error.problem_mark else 1, reason) from None
 
@@ -78,9 +89,9 @@ class _Composer:
                 return self._alias(event, depth)
             return self._anchor(event, depth)
         if type(event) is ScalarEvent:
-            if event.implicit[0] or event.tag in _TYPED_TAGS:
+            if event.tag in _TYPED_TAGS or not (event.tag or event.style):
                 return None if event.value in _NULLS else Unquoted(event.value)
-            return event.value
+            return _binary(event) if event.tag == _BINARY_TAG else event.value
         depth += 1
         if depth > self._deepest:
             self._reach(depth, event)
@@ -104,13 +115,12 @@ class _Composer:
                 _merge(fields, self._build(read(), shape, depth), _line(event))
             elif shape is None or key in shape:
                 value = self._build(read(), shape and shape[key], depth)
-                if key in fields:
-                    fields.override(key, value, _line(event))
-                    if key in written:
-                        fields.repeated_at = _line(event)
+                if key in written:
+                    fields.repeated_at = _line(event)
+                    fields.override(key, value, fields.repeated_at)
                 else:
                     fields[key] = value
-                written.add(key)
+                    written.add(key)
             else:
                 self._skip(depth)
         self._closing = event
@@ -186,6 +196,13 @@ def _merge(fields: Fields, merged: Any, line: int) -> None:
     first_wins = {key: value for source in reversed(sources) for key, value in source.items()}
     for key, value in first_wins.items():
         fields.override(key, value, line)
+
+
+def _binary(event: Any) -> str:
+    try:
+        return base64.b64decode(event.value).decode(errors="replace")
+    except ValueError:
+        raise Malformed(_line(event), "a !!binary value is not valid base64") from None
 
 
 def _line(event: Any) -> int:
