@@ -1,0 +1,74 @@
+"""Turns option values into a request."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from teardown.model.conventions import NEVER_FORCED
+from teardown.model.errors import BadInput
+from teardown.model.flags import ConnectionFlags
+from teardown.model.request import Options, Targets
+from teardown.recipes.loader import load
+from teardown.recipes.shipped import shipped_files
+from teardown.targets.manifests import read_paths
+from teardown.targets.names import split_name
+
+Values = dict[str, Any]
+S = TypeVar("S", bound=Struct)
+
+TARGETS = ("names", "files", "selectors", "api_groups", "releases", "operators", "apps", "recipes")
+
+
+def _build(struct: type[S], values: Values) -> S:
+    fields = (name for name in struct.__struct_fields__ if values.get(name) is not None)
+    return struct(**{name: values[name] for name in fields})
+
+
+def connection_flags(values: Values) -> ConnectionFlags:
+    return _build(ConnectionFlags, values)
+
+
+def connection_words(values: Values) -> list[str]:
+    """The flags that aim a suggested command at the same cluster, as the same user."""
+    flags = {"--kubeconfig": "kubeconfig", "--context": "context", "--as": "as_user"}
+    pairs = [(flag, values[name]) for flag, name in flags.items() if values[name]]
+    pairs += (("--as-group", group) for group in values["as_groups"])
+    return [word for pair in pairs for word in pair]
+
+
+def read_options(values: Values) -> Options:
+    if barred := NEVER_FORCED.intersection(values["force_finalizers"]):
+        raise BadInput(
+            f"The finalizer {min(barred)} is never forced, since that leaves objects behind in "
+            "etcd. `teardown why` shows what it is waiting for."
+        )
+    return _build(Options, values)
+
+
+def read_targets(values: Values) -> Targets:
+    """Reads every input file, so that a bad one stops the command before it contacts anything."""
+    if not any(values[name] for name in TARGETS):
+        raise BadInput(
+            "Say what to remove: KIND/NAME, -f, -l, --api-group, --release, --operator, --app "
+            "or --recipe. A namespace is named as ns/NAME; -n only says where to look."
+        )
+    if values["all_namespaces"] and not values["selectors"]:
+        raise BadInput("-A applies only to -l. Leave it out, or add a selector.")
+    for name in values["names"]:
+        split_name(name)
+    files = {text: load(Path(text)) for text in values["recipes"] if _is_file(text)}
+    read = {
+        "listed": tuple(read_paths(values["files"], values["recursive"]))
+        if values["files"]
+        else (),
+        "recipes": tuple(files[text].name if text in files else text for text in values["recipes"]),
+        "user_recipes": tuple(files.values()),
+    }
+    return _build(Targets, values | read)
+
+
+def _is_file(recipe: str) -> bool:
+    return recipe not in shipped_files() and (
+        "." in recipe or "/" in recipe or Path(recipe).is_file()
+    )

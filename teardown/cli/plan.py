@@ -1,0 +1,45 @@
+"""`teardown plan`."""
+
+from pathlib import Path
+
+from teardown.cli.invocation import Values, read_options, read_targets
+from teardown.cli.session import Session
+from teardown.model.errors import Refused, TeardownError
+from teardown.model.plan import Plan, SavedPlan
+from teardown.run.planning import prepare
+from teardown.run.saved import save
+from teardown.views.documents import FORMATS
+from teardown.views.review import review
+
+_SOMETHING_TO_REMOVE = 4
+
+
+def run_plan(values: Values) -> int:
+    session = Session(values)
+    return session.main(lambda: _plan(session, values))
+
+
+def _plan(session: Session, values: Values) -> int:
+    options, targets = read_options(values), read_targets(values)
+    targets = session.in_namespace(targets)
+    plan = session.wait(prepare(session.api, targets, options)).plan
+    saved = SavedPlan(request=targets, plan=plan)
+    if values["output"] == "table":
+        session.results.lines(review(plan, session.results.width, verbose=values["verbose"]))
+    else:
+        session.results.write(FORMATS[values["output"]](saved))
+    check_applicable(plan)
+    if values["output"] == "table" and not plan.steps:
+        session.results.say("Nothing to remove.", "green")
+    if values["out"]:
+        save(Path(values["out"]), saved)
+        session.diagnostics.say(f"Saved. Run it with: teardown apply {values['out']}")
+    return _SOMETHING_TO_REMOVE if values["exit_code"] and plan.steps else 0
+
+
+def check_applicable(plan: Plan) -> None:
+    if plan.refusals:
+        names = ", ".join(sorted({risk.name for risk in plan.refusals}))
+        raise Refused(f"Refused ({names}). Nothing was changed.")
+    if plan.unmatched and plan.options.require_match:
+        raise TeardownError(f"{plan.unmatched[0]} Stopped, because of --require-match.")

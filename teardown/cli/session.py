@@ -1,0 +1,95 @@
+"""What every command needs: streams, a connection, and failures turned into exit codes."""
+
+import asyncio
+import gc
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import ExitStack
+from functools import cached_property
+from io import TextIOWrapper
+from typing import Any, NoReturn, TypeVar
+
+import click
+from msgspec.structs import replace
+
+from teardown.cli.invocation import Values, connection_flags
+from teardown.cluster.api import Api
+from teardown.cluster.connection import connect
+from teardown.cluster.http import Http
+from teardown.model.errors import TeardownError
+from teardown.model.request import Targets
+from teardown.views.text import Output
+
+T = TypeVar("T")
+
+_DEFAULT_CONCURRENCY = 64
+
+
+class Interrupted(TeardownError):
+    def __init__(self, signal_number: int) -> None:
+        super().__init__("Interrupted.")
+        self.exit_code = 128 + signal_number
+
+
+class Session:
+    def __init__(self, values: Values) -> None:
+        self.values = values
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        self.results = Output(sys.stdout)
+        self.diagnostics = Output(sys.stderr)
+        self._cleanup = ExitStack()
+        self._loop = self._cleanup.enter_context(asyncio.Runner())
+
+    def main(
+        self, work: Callable[[], int], on_error: Callable[[TeardownError], None] | None = None
+    ) -> int:
+        # Snapshots are large and hold no cycles, so frequent collections would only walk them.
+        gc.set_threshold(200_000, 50, 50)
+        signal.signal(signal.SIGTERM, _terminate)
+        with self._cleanup:
+            try:
+                return work()
+            except (KeyboardInterrupt, click.Abort) as stop:
+                error: TeardownError = Interrupted(stop.args[0] if stop.args else signal.SIGINT)
+            except TeardownError as failure:
+                error = failure
+            for line in str(error).splitlines():
+                self.diagnostics.say(line, "red")
+            if on_error:
+                on_error(error)
+            return error.exit_code
+
+    def wait(self, job: Coroutine[Any, Any, T]) -> T:
+        return self._loop.run(job)
+
+    @cached_property
+    def api(self) -> Api:
+        flags = connection_flags(self.values)
+        connection = connect(flags)
+
+        async def open_http() -> Http:
+            concurrency = self.values.get("concurrency", _DEFAULT_CONCURRENCY)
+            return Http(connection, concurrency, flags.request_timeout)
+
+        http = self.wait(open_http())
+        self._cleanup.callback(lambda: self.wait(_closed(http.close)))
+        return Api(http)
+
+    def in_namespace(self, targets: Targets) -> Targets:
+        return replace(targets, namespace=self.api.http.connection.namespace)
+
+
+def _terminate(signal_number: int, _: object) -> NoReturn:
+    raise KeyboardInterrupt(signal_number)
+
+
+async def _closed(close: Callable[[], Awaitable[None]]) -> None:
+    """Requests that a failure left in flight end first, or they would complain of the closing."""
+    others = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in others:
+        task.cancel()
+    await asyncio.gather(*others, return_exceptions=True)
+    await close()

@@ -1,0 +1,198 @@
+"""Kubernetes verbs on kinds and objects."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Literal
+from urllib.parse import quote
+
+from msgspec import json
+from msgspec.structs import replace
+
+from teardown.cluster import discovery, wire
+from teardown.cluster.errors import ApiError
+from teardown.cluster.http import JSON, Http
+from teardown.model.errors import TeardownError
+from teardown.model.kinds import CRD, Catalog, Kind, is_custom
+from teardown.model.objects import Json, Obj
+from teardown.model.refs import GroupKind, Ref
+
+_METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
+_METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
+_PAGE = {False: 10_000, True: 1_000}
+_RESTARTS = 8
+
+Policy = Literal["Background", "Orphan"]
+
+
+class Api:
+    def __init__(self, http: Http) -> None:
+        self.http = http
+        # Kinds are remembered after their CRD goes, so that their absence can be checked.
+        self._kinds: dict[GroupKind, Kind] = {}
+        self._stored: dict[GroupKind, asyncio.Task[Kind]] = {}
+
+    async def discover(self) -> Catalog:
+        catalog = await discovery.read_catalog(self.http)
+        self._kinds |= catalog.kinds
+        return catalog
+
+    async def kind(self, gk: GroupKind) -> Kind:
+        """A kind at its storage version, which works even when its converter is dead."""
+        kind = self._kinds.get(gk)
+        if kind is None:
+            raise TeardownError(f"The cluster does not serve the kind {gk[1]} of group '{gk[0]}'.")
+        if len(kind.versions) == 1 or not is_custom(kind.group):
+            return kind
+        if gk not in self._stored:
+            self._stored[gk] = asyncio.create_task(self._at_storage_version(kind))
+        return await asyncio.shield(self._stored[gk])
+
+    async def _at_storage_version(self, kind: Kind) -> Kind:
+        try:
+            crd = await self.get(kind.crd) if CRD in self._kinds else None
+        except TeardownError:
+            return kind
+        versions = crd.each("spec", "versions") if crd else []
+        stored = [v["name"] for v in versions if v["storage"] and v["served"]]
+        return replace(kind, versions=(*stored, *kind.versions))
+
+    async def _locate(self, ref: Ref) -> tuple[Kind, str]:
+        if ref.name in ("", ".", ".."):  # The server would read these as the whole collection.
+            raise TeardownError(f"'{ref.name}' is not the name of a {ref.kind}.")
+        kind = await self.kind(ref.gk)
+        return kind, f"{_collection(kind, ref.namespace)}/{quote(ref.name, safe='')}"
+
+    async def list_all(
+        self, gk: GroupKind, namespace: str, *, bodies: bool = False, **selectors: str
+    ) -> tuple[list[Obj], str]:
+        """A consistent list, and the version from which to watch it."""
+        kind = await self.kind(gk)
+        for _ in range(_RESTARTS):
+            try:
+                return await self._pages(kind, namespace, bodies, _PAGE[bodies], selectors)
+            except ApiError as error:
+                if error.status == 404 and await self._is_withdrawn(kind):
+                    return [], ""
+                if error.status not in (404, 410):
+                    raise
+                await asyncio.sleep(0.1)
+        # Continue tokens keep expiring, or the kind keeps flickering: ask for it all at once.
+        return await self._pages(kind, namespace, bodies, 0, selectors)
+
+    async def _pages(
+        self, kind: Kind, namespace: str, bodies: bool, limit: int, selectors: dict[str, str]
+    ) -> tuple[list[Obj], str]:
+        params = {key: value for key, value in selectors.items() if value} | {"limit": str(limit)}
+        objects: list[Obj] = []
+        while True:
+            accept = JSON if bodies else _METADATA_LIST
+            reply = await self.http.read(_collection(kind, namespace), params, accept)
+            page, metadata = wire.decode_page(kind, reply, bodies)
+            objects += page
+            if not metadata.next_page:
+                return objects, metadata.resource_version
+            params["continue"] = metadata.next_page
+
+    async def _is_withdrawn(self, kind: Kind) -> bool:
+        """A 404 on a list means "none" only if the cluster no longer serves the kind."""
+        catalog = await self.discover()
+        return catalog.get(kind.gk) is None and catalog.dead_service(kind.group) is None
+
+    async def raw(self, ref: Ref, accept: str = JSON) -> bytes | None:
+        _, path = await self._locate(ref)
+        try:
+            return await self.http.read(path, accept=accept)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def get(self, ref: Ref) -> Obj | None:
+        kind = await self.kind(ref.gk)
+        reply = await self.raw(ref, _METADATA if wire.holds_secrets(kind) else JSON)
+        return wire.decode_object(kind, reply) if reply else None
+
+    async def watch(
+        self, gk: GroupKind, namespace: str, version: str
+    ) -> AsyncIterator[tuple[str, Obj]]:
+        kind = await self.kind(gk)
+        params = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
+        async for lines in self.http.lines(_collection(kind, namespace), params, _METADATA):
+            for event in map(wire.decode_event, lines):
+                if event.type == "ERROR":
+                    raise ApiError(json.decode(event.object).get("code", 500), bytes(event.object))
+                yield event.type, wire.to_object(kind, wire.decode_partial(event.object).metadata)
+
+    async def delete(
+        self,
+        ref: Ref,
+        uid: str,
+        *,
+        version: str = "",
+        policy: Policy = "Background",
+        dry_run: bool = False,
+    ) -> Obj | None:
+        """Returns the object if it is still terminating, and None if it is gone."""
+        kind, path = await self._locate(ref)
+        # With a body, the server ignores options in the query: dryRun must go here.
+        options: Json = {
+            "propagationPolicy": policy,
+            "preconditions": {"uid": uid, "resourceVersion": version} if version else {"uid": uid},
+        }
+        if dry_run:
+            options["dryRun"] = ["All"]
+        try:
+            reply = await self.http.send("DELETE", path, options, accept=_METADATA)
+        except ApiError as error:
+            if error.means(404):
+                return None
+            raise
+        answer = wire.decode_partial(reply)
+        # Some kinds answer a completed delete with the object, which then has no timestamp.
+        if answer.kind == "Status" or answer.metadata.deletion_timestamp is None:
+            return None
+        return wire.to_object(kind, answer.metadata)
+
+    async def patch(self, obj: Obj, change: Json | list[Json], *, dry_run: bool = False) -> Obj:
+        """Sends a merge patch, or a JSON Patch if `change` is a list."""
+        kind, path = await self._locate(obj.ref)
+        form = "merge" if isinstance(change, dict) else "json"
+        reply = await self.http.send(
+            "PATCH",
+            path,
+            _pinned(change, obj.uid),
+            params={"fieldManager": "teardown"} | ({"dryRun": "All"} if dry_run else {}),
+            accept=_METADATA if wire.holds_secrets(kind) else JSON,
+            content_type=f"application/{form}-patch+json",
+        )
+        return wire.decode_object(kind, reply)
+
+    async def create(self, ref: Ref, manifest: Json) -> Obj:
+        kind = await self.kind(ref.gk)
+        written = replace(kind, versions=(manifest["apiVersion"].rpartition("/")[2],))
+        path = _collection(written, ref.namespace)
+        reply = await self.http.send("POST", path, manifest, params={"fieldManager": "teardown"})
+        return wire.decode_object(kind, reply)
+
+    async def log(self, pod: Ref, container: str) -> str:
+        _, path = await self._locate(pod)
+        params = {"container": container, "tailLines": "20", "limitBytes": "8000"}
+        return (await self.http.read(f"{path}/log", params, "*/*")).decode(errors="replace")
+
+
+def _collection(kind: Kind, namespace: str) -> str:
+    root = "/apis" if kind.group else "/api"
+    scope = f"/namespaces/{quote(namespace, safe='')}" if kind.namespaced and namespace else ""
+    return f"{root}/{kind.api_version}{scope}/{kind.plural}"
+
+
+def finalizer_removal(obj: Obj, name: str) -> list[Json]:
+    place = f"/metadata/finalizers/{obj.finalizers.index(name)}"
+    return [{"op": "test", "path": place, "value": name}, {"op": "remove", "path": place}]
+
+
+def _pinned(patch: Json | list[Json], uid: str) -> Json | list[Json]:
+    """A UID cannot change, so a patch that states it fails on a namesake."""
+    if isinstance(patch, list):
+        return [{"op": "test", "path": "/metadata/uid", "value": uid}, *patch]
+    return patch | {"metadata": patch.get("metadata", {}) | {"uid": uid}}

@@ -1,0 +1,170 @@
+"""Requests to the API server, with bounded concurrency and retries."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
+from urllib.parse import urlencode
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from teardown.cluster.connection import Connection
+from teardown.cluster.errors import ApiError, Unauthorized, Unreachable
+from teardown.cluster.retries import Retries
+
+JSON = "application/json"
+_CONNECT_TIMEOUT = 5.0
+# The server sends a bookmark about once a minute, so longer silence means a dead connection.
+_WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT, sock_read=90)
+
+Params = Mapping[str, str]
+
+
+class Http:
+    def __init__(self, connection: Connection, concurrency: int, request_timeout: float) -> None:
+        self.connection = connection
+        self.concurrency = concurrency
+        self.retries = Retries()
+        self.requests = 0
+        self._slots = asyncio.Semaphore(concurrency)
+        self._writes_in_flight = 0
+        self._writes_allowed = True
+        self._timeout = aiohttp.ClientTimeout(request_timeout, sock_connect=_CONNECT_TIMEOUT)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={"User-Agent": "teardown"},
+            # Compressing a list costs the server more time than sending it saves.
+            skip_auto_headers=("Accept-Encoding",),
+            proxy=connection.proxy,
+            read_bufsize=2**20,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def read(self, path: str, params: Params | None = None, accept: str = JSON) -> bytes:
+        return await self.send("GET", path, None, params=params, accept=accept, write=False)
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        *,
+        params: Params | None = None,
+        accept: str = JSON,
+        content_type: str = JSON,
+        write: bool = True,
+    ) -> bytes:
+        data = None if body is None else msgspec.json.encode(body)
+        headers = (("Accept", accept), ("Content-Type", content_type))
+
+        async def attempt() -> bytes:
+            while write and not self._writes_allowed:
+                await asyncio.sleep(0.05)
+            self._writes_in_flight += write
+            try:
+                with self._translated_errors():
+                    response = await self._open(method, path, params, headers, data, self._timeout)
+                    return await response.read()
+            finally:
+                self._writes_in_flight -= write
+
+        # The slot is held through each pause, so a server that pushes back gets fewer requests.
+        async with self._slots:
+            try:
+                return await self.retries.call(attempt)
+            except ApiError as error:
+                if error.means(401):
+                    raise Unauthorized(
+                        f"{self.connection.server} rejected the credentials of context "
+                        f"{self.connection.context}. Log in again, or choose another --context."
+                    ) from None
+                raise
+
+    async def lines(self, path: str, params: Params, accept: str) -> AsyncIterator[list[bytes]]:
+        """A streamed reply, in batches of whole lines. It is not retried and takes no slot."""
+        with self._translated_errors():
+            headers = (("Accept", accept),)
+            async with await self._open(
+                "GET", path, params, headers, None, _WATCH_TIMEOUT
+            ) as reply:
+                partial = b""
+                async for chunk in reply.content.iter_any():
+                    *whole, partial = (partial + chunk).split(b"\n")
+                    yield whole
+
+    @asynccontextmanager
+    async def writes_stopped(self, patience: float) -> AsyncIterator[None]:
+        """Lets writes in flight finish, and holds back others until their tasks are cancelled."""
+        self._writes_allowed = False
+        deadline = time.monotonic() + patience
+        try:
+            while self._writes_in_flight and time.monotonic() < deadline:
+                await asyncio.sleep(0.01)
+            yield
+        finally:
+            self._writes_allowed = True
+
+    async def _open(
+        self,
+        method: str,
+        path: str,
+        params: Params | None,
+        headers: tuple[tuple[str, str], ...],
+        data: bytes | None,
+        timeout: aiohttp.ClientTimeout,
+    ) -> aiohttp.ClientResponse:
+        address = self.connection.server + path + (f"?{urlencode(params)}" if params else "")
+        for renewed in (False, True):
+            credentials = await self.connection.credentials()
+            self.requests += 1
+            response = await self._session.request(
+                method,
+                URL(address, encoded=True),
+                data=data,
+                headers=headers + credentials.headers,
+                ssl=credentials.ssl,
+                server_hostname=self.connection.server_hostname,
+                allow_redirects=False,
+                timeout=timeout,
+            )
+            self.retries.contacted = True
+            if response.status < 300:
+                return response
+            pause = response.headers.get("Retry-After", "")
+            error = ApiError(
+                response.status, await response.read(), int(pause) if pause.isdigit() else 0
+            )
+            if renewed or not error.means(401) or not self.connection.reject(credentials):
+                break
+        raise error
+
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (aiohttp.ClientError, OSError) as error:
+            if isinstance(error, aiohttp.ClientConnectorError) and self.retries.contacted:
+                self.retries.refused_at = time.monotonic()
+            raise Unreachable(
+                f"Cannot reach {self.connection.server} (context {self.connection.context}): "
+                f"{_cause(error)}. Check the network and the kubeconfig, then run again.",
+                lasting=isinstance(error, aiohttp.ClientConnectorCertificateError),
+            ) from None
+
+
+def _cause(error: Exception) -> str:
+    """Some of aiohttp's own messages quote the proxy's address, password included."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return str(error.certificate_error)
+    if isinstance(error, aiohttp.ClientResponseError):
+        return f"the proxy answered {error.status}"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        refused = isinstance(error.os_error, ConnectionRefusedError)
+        return "connection refused" if refused else str(error.strerror or "connection failed")
+    return "no answer in time" if isinstance(error, TimeoutError) else "the connection broke"

@@ -1,0 +1,85 @@
+"""The one place that decides whether, and when, a request is tried again."""
+
+import asyncio
+import math
+import random
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from teardown.cluster.errors import ApiError, Unreachable
+
+T = TypeVar("T")
+
+_FIRST_CONTACT = 3.0
+_BROKEN_CONVERTER = 0.5
+_WARM_UP = 10.0
+
+
+class Retries:
+    def __init__(self) -> None:
+        self.contacted = False
+        self.refused_at = -math.inf
+        self.outage_patience = 60.0
+        self.error_patience = 6.0
+        self._struggling: dict[object, BaseException] = {}
+
+    @property
+    def trouble(self) -> str:
+        """The error of a request that is being retried, or was when it was cancelled."""
+        return str(next(reversed(self._struggling.values()), ""))
+
+    def be_patient(self) -> None:
+        """Once deleting has begun, only the run's own timeout should end it."""
+        self.outage_patience = math.inf
+        self.error_patience = 60.0
+
+    def patience(self, error: BaseException | None) -> float:
+        """For how long a request that keeps failing this way is worth repeating."""
+        if isinstance(error, Unreachable) and not error.lasting:
+            return self.outage_patience if self.contacted else _FIRST_CONTACT
+        if not isinstance(error, ApiError) or error.denied or error.dead_webhook:
+            return 0
+        if error.dead_converter:
+            return _BROKEN_CONVERTER
+        if error.status == 429:
+            return self.outage_patience
+        if error.status >= 500:
+            return self.error_patience
+        # A server that has just restarted refuses everyone until its caches fill.
+        warming_up = time.monotonic() - self.refused_at < _WARM_UP
+        return _WARM_UP if warming_up and error.status in (401, 403) else 0
+
+    async def call(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        # Most requests succeed at once, and setting tenacity up costs as much as sending one.
+        try:
+            return await attempt()
+        except (ApiError, Unreachable) as error:
+            if not self.patience(error):
+                raise
+            self._struggling[attempt] = error
+            try:
+                return await self._again(attempt, error)
+            finally:
+                if not (task := asyncio.current_task()) or not task.cancelling():
+                    del self._struggling[attempt]
+
+    async def _again(self, attempt: Callable[[], Awaitable[T]], first: Exception) -> T:
+        import tenacity
+
+        def error_of(state: tenacity.RetryCallState) -> BaseException | None:
+            return state.outcome.exception() if state.outcome else None
+
+        def pause(state: tenacity.RetryCallState) -> float:
+            jitter = random.uniform(0.5, 1) * min(0.025 * 2 ** min(state.attempt_number, 7), 2)
+            return float(getattr(error_of(state), "retry_after", 0) + jitter)
+
+        def exhausted(state: tenacity.RetryCallState) -> bool:
+            return (state.seconds_since_start or 0) >= self.patience(error_of(state))
+
+        async for trial in tenacity.AsyncRetrying(wait=pause, stop=exhausted, reraise=True):
+            with trial:
+                if trial.retry_state.attempt_number == 1:
+                    raise first
+                return await attempt()
+        raise AssertionError("tenacity ends by raising")

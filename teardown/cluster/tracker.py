@@ -1,0 +1,162 @@
+"""Learns when objects go, with one watch for each kind that is being waited for."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable
+
+from teardown.cluster.api import Api
+from teardown.cluster.errors import ApiError, Unreachable
+from teardown.cluster.survey import FEW_NAMESPACES
+from teardown.model.objects import Obj
+from teardown.model.refs import GroupKind, Ref
+from teardown.model.snapshot import EVERYWHERE
+
+_POLL = 1.0
+_RECONNECT = 0.1
+
+Scope = tuple[GroupKind, str]
+
+
+class Tracker:
+    def __init__(self, api: Api, expected: Iterable[Ref]) -> None:
+        self._api = api
+        self._namespaces: dict[GroupKind, set[str]] = defaultdict(set)
+        for ref in expected:
+            self._namespaces[ref.gk].add(ref.namespace)
+        self._everywhere = {namespace for kind in self._namespaces.values() for namespace in kind}
+        self._narrow_only: set[GroupKind] = set()
+        self._follows: dict[Scope, _Follow] = {}
+        self._running_lists: dict[Scope, asyncio.Task[list[Obj]]] = {}
+        self._next_lists: dict[Scope, asyncio.Task[list[Obj]]] = {}
+
+    def close(self) -> None:
+        for task in (
+            *(follow.task for follow in self._follows.values()),
+            *self._running_lists.values(),
+            *self._next_lists.values(),
+        ):
+            task.cancel()
+
+    async def gone(self, obj: Obj) -> None:
+        """Returns once this very object no longer exists."""
+        gk, namespace = obj.ref.gk, obj.ref.namespace
+        wide = len(self._namespaces[gk]) > 1 and gk not in self._narrow_only
+        scope = (gk, EVERYWHERE if wide else namespace)
+        if scope not in self._follows or self._follows[scope].task.done():
+            self._follows[scope] = _Follow(self._api, scope)
+        try:
+            await self._follows[scope].absence(obj.uid)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            if wide:
+                self._narrow_only.add(gk)
+                return await self.gone(obj)
+            while (live := await self._api.get(obj.ref)) and live.uid == obj.uid:
+                await asyncio.sleep(_POLL)
+
+    def abandon(self, uid: str, error: Exception) -> None:
+        """Makes whoever waits for an object raise instead."""
+        for follow in self._follows.values():
+            follow.fail([uid], error)
+
+    async def current(self, gk: GroupKind, namespace: str) -> list[Obj]:
+        """A list begun after this call. Callers that arrive together share one."""
+        wide = len(self._everywhere) > FEW_NAMESPACES and gk not in self._narrow_only
+        scope = (gk, EVERYWHERE if wide else namespace)
+        if scope not in self._next_lists:
+            self._next_lists[scope] = asyncio.create_task(self._list(scope))
+        try:
+            objects = await asyncio.shield(self._next_lists[scope])
+        except ApiError as error:
+            if error.status != 403 or scope[1] == namespace:
+                raise
+            self._narrow_only.add(gk)
+            return await self.current(gk, namespace)
+        return [obj for obj in objects if namespace in (EVERYWHERE, obj.ref.namespace)]
+
+    async def _list(self, scope: Scope) -> list[Obj]:
+        if running := self._running_lists.get(scope):
+            await asyncio.wait([running])
+        self._running_lists[scope] = self._next_lists.pop(scope)
+        objects, _ = await self._api.list_all(*scope)
+        return objects
+
+
+class _Follow:
+    """Lists and watches one kind. Absence from a list counts only if it began after the wait."""
+
+    def __init__(self, api: Api, scope: Scope) -> None:
+        self._api = api
+        self._scope = scope
+        self._waiters: dict[str, list[asyncio.Future[None]]] = defaultdict(list)
+        self._present: set[str] = set()
+        self._deleted: set[str] = set()
+        self._doubt = asyncio.Event()
+        self.task = asyncio.create_task(self._run())
+
+    async def absence(self, uid: str) -> None:
+        if uid in self._deleted:
+            return
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiters[uid].append(waiter)
+        if uid not in self._present:
+            self._doubt.set()
+        await waiter
+
+    def _depart(self, uid: str) -> None:
+        self._deleted.add(uid)
+        self._present.discard(uid)
+        for waiter in self._waiters.pop(uid, ()):
+            if not waiter.done():
+                waiter.set_result(None)
+
+    async def _run(self) -> None:
+        try:
+            while True:
+                await self._list_and_watch()
+        except Exception as error:
+            self.fail(list(self._waiters), error)
+
+    def fail(self, uids: list[str], error: Exception) -> None:
+        for waiter in (waiter for uid in uids for waiter in self._waiters.pop(uid, ())):
+            if not waiter.done():
+                waiter.set_exception(error)
+
+    async def _list_and_watch(self) -> None:
+        known = self._present | self._waiters.keys()
+        objects, version = await self._api.list_all(*self._scope)
+        self._present = {obj.uid for obj in objects}
+        for uid in known - self._present:
+            self._depart(uid)
+        # Either ends in a new list: the watch breaking, or a wait that it can never answer.
+        tasks = [asyncio.create_task(job) for job in (self._watch(version), self._doubted())]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def _doubted(self) -> None:
+        while not self._waiters.keys() - self._present:
+            self._doubt.clear()
+            await self._doubt.wait()
+
+    async def _watch(self, version: str) -> None:
+        pause = _RECONNECT
+        try:
+            async for change, obj in self._api.watch(*self._scope, version):
+                if change == "DELETED":
+                    self._depart(obj.uid)
+                elif change != "BOOKMARK":
+                    self._present.add(obj.uid)
+        except ApiError as error:
+            pause = _RECONNECT if error.status == 410 else max(_POLL, error.retry_after)
+        except Unreachable:
+            pass
+        await asyncio.sleep(pause)
+        while not self._waiters:  # Nothing is worth a list until someone waits again.
+            self._present.clear()
+            self._doubt.clear()
+            await self._doubt.wait()

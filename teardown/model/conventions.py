@@ -1,0 +1,99 @@
+"""Marks that other tools, and Kubernetes itself, leave on objects."""
+
+import re
+
+from teardown.model.objects import Obj
+
+# Key, and the values that mean "do not delete". None stands for any value.
+_KEEP_ANNOTATIONS: dict[str, set[str] | None] = {
+    "helm.sh/resource-policy": None,
+    "kapp.k14s.io/delete-strategy": {"orphan"},
+    "cli-utils.sigs.k8s.io/on-remove": {"keep"},
+    "client.lifecycle.config.k8s.io/deletion": {"detach"},
+    "argocd.argoproj.io/sync-options": {"delete=false", "delete=confirm"},
+    "kluctl.io/skip-delete": {"true"},
+    "kluctl.io/skip-delete-if-tags": {"true"},
+    "werf.io/resource-policy": {"keep", "skip-delete"},
+    "werf.io/ownership": {"anyone"},
+}
+_KEEP_LABELS_OR_ANNOTATIONS: dict[str, set[str] | None] = {
+    "kustomize.toolkit.fluxcd.io/prune": {"disabled"},
+    "kustomize.toolkit.fluxcd.io/reconcile": {"disabled"},
+    "kustomize.toolkit.fluxcd.io/ssa": {"ignore"},
+    "kor/used": {"true"},
+}
+_KEEP_MARKERS = _KEEP_ANNOTATIONS | _KEEP_LABELS_OR_ANNOTATIONS
+
+DEPENDS_ON = "config.kubernetes.io/depends-on"
+SYNC_WAVE = "argocd.argoproj.io/sync-wave"
+CHANGE_GROUP = "kapp.k14s.io/change-group"
+CHANGE_RULE = "kapp.k14s.io/change-rule"
+DELETE_DEPENDENCY = "werf.io/delete-dependency-"
+
+_INSTALLERS = re.compile(
+    r"kubectl|oc$|helm|kapp|kpt|kluctl|werf|nelm|argocd-controller|kustomize|flux$|terraform"
+    r"|hashicorp|pulumi|k9s|mozilla|dashboard|before-first-apply",
+    re.IGNORECASE,
+)
+CLUSTER_MANAGERS = frozenset({"kube-controller-manager", "kube-apiserver", "kubelet", "k3s"})
+
+# Kind and name of what a cluster puts in every namespace, and puts back when it is deleted.
+NAMESPACE_FURNITURE = frozenset(
+    {
+        ("ServiceAccount", "default"),
+        ("ConfigMap", "kube-root-ca.crt"),
+        ("ConfigMap", "openshift-service-ca.crt"),
+        ("ConfigMap", "istio-ca-root-cert"),
+        ("RoleBinding", "system:deployers"),
+        ("RoleBinding", "system:image-builders"),
+        ("RoleBinding", "system:image-pullers"),
+    }
+)
+# Set on what a product's controllers made, so that a rerun still knows once they are gone.
+GOES_WITH = "teardown/goes-with-namespace"
+
+CRD_CLEANUP = "customresourcecleanup.apiextensions.k8s.io"
+# Forcing these leaves objects in etcd, to return when the name is used again.
+NEVER_FORCED = frozenset({"kubernetes", CRD_CLEANUP})
+# Kubernetes defines these, but a driver that runs as a workload may be what clears them.
+DRIVER_FINALIZERS = frozenset(
+    {
+        "external-provisioner.volume.kubernetes.io/finalizer",
+        "service.kubernetes.io/load-balancer-cleanup",
+    }
+)
+_BUILT_IN_FINALIZERS = {
+    "orphan",
+    "foregroundDeletion",
+    "batch.kubernetes.io/job-tracking",
+    "resource.kubernetes.io/delete-protection",
+    "networking.k8s.io/service-cidr-finalizer",
+    *NEVER_FORCED,
+    *DRIVER_FINALIZERS,
+}
+
+
+def keep_marker(obj: Obj) -> str | None:
+    for marks, markers in (
+        (obj.annotations, _KEEP_MARKERS),
+        (obj.labels, _KEEP_LABELS_OR_ANNOTATIONS),
+    ):
+        for key in sorted(marks.keys() & markers.keys()) if marks else ():
+            values = {value.strip() for value in marks[key].lower().split(",")}
+            keeping = markers[key]
+            if keeping is None or values & keeping:
+                return f"{key}: {marks[key]}"
+    return None
+
+
+def was_installed(obj: Obj) -> bool:
+    """Whether a person or a deployment tool wrote the object, rather than a controller alone."""
+    return any(_INSTALLERS.match(writer.manager) for writer in obj.writers)
+
+
+def is_built_in_finalizer(name: str) -> bool:
+    return name in _BUILT_IN_FINALIZERS or name.startswith("kubernetes.io/")
+
+
+def custom_finalizers(obj: Obj) -> list[str]:
+    return [name for name in obj.finalizers if not is_built_in_finalizer(name)]

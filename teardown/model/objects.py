@@ -1,0 +1,65 @@
+"""Live objects, reduced to what planning needs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from teardown.model.refs import GroupKind, Ref
+
+Json = dict[str, Any]
+
+
+class Owner(Struct, frozen=True, gc=False):
+    group: str
+    kind: str
+    name: str
+    uid: str
+
+    @property
+    def gk(self) -> GroupKind:
+        return self.group, self.kind
+
+
+class Writer(Struct, frozen=True, gc=False):
+    """A field manager, with the finalizers that it added."""
+
+    manager: str
+    finalizers: tuple[str, ...] = ()
+
+
+class Obj(Struct, gc=False):
+    ref: Ref
+    uid: str
+    version: str = ""
+    labels: Mapping[str, str] = {}
+    annotations: Mapping[str, str] = {}
+    owners: tuple[Owner, ...] = ()
+    finalizers: tuple[str, ...] = ()
+    deletion: float | None = None  # For a Pod, the end of its grace period.
+    writers: tuple[Writer, ...] = ()
+    body: Json | None = None  # Everything but metadata; None when only metadata was read.
+
+    @property
+    def terminating(self) -> bool:
+        return self.deletion is not None
+
+    def field(self, *path: str) -> Any:
+        return dig(self.body, *path)
+
+    def each(self, *path: str) -> list[Any]:
+        """The list at a path, or an empty one."""
+        value = dig(self.body, *path)
+        return value if isinstance(value, list) else []
+
+    def condition(self, name: str) -> Json:
+        found = (c for c in self.each("status", "conditions") if dig(c, "type") == name)
+        return next(found, {})
+
+
+def dig(value: Any, *path: str) -> Any:
+    for key in path:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value

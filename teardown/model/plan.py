@@ -1,0 +1,79 @@
+"""The plan: frozen data that can be shown, saved and run."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from teardown.model.actions import Action, Handover, Item, Remove
+from teardown.model.refs import Ref
+from teardown.model.request import Options, Targets
+from teardown.model.snapshot import Cluster
+
+KIND = "TeardownPlan"
+FORMAT = 1
+WITH_ITS_OWNER = "with its owner"
+
+
+class After(Struct, frozen=True, order=True, gc=False):
+    step: int
+    reason: str
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    id: int
+    stage: int  # The length of the longest chain that ends here. Only the review uses it.
+    action: Action
+    title: str = ""  # What a step that removes nothing does.
+    after: tuple[After, ...] = ()
+    final: bool = False  # Starts only once all other steps have been checked against the cluster.
+
+    @property
+    def removes(self) -> tuple[Item, ...]:
+        return self.action.items if isinstance(self.action, Remove | Handover) else ()
+
+
+class Kept(Struct, frozen=True, order=True):
+    ref: Ref
+    reason: str
+
+
+class Remedy(Struct, frozen=True, order=True):
+    effect: str
+    flags: tuple[str, ...]
+
+
+class Risk(Struct, frozen=True, order=True, omit_defaults=True):
+    """A reason to refuse. `--allow` waives those named in `RISKS`; the others always refuse."""
+
+    name: str
+    summary: str
+    chains: tuple[tuple[Ref, ...], ...] = ()  # From the target to each object at risk.
+    remedies: tuple[Remedy, ...] = ()
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    cluster: Cluster
+    user: str
+    targets: tuple[str, ...]
+    options: Options
+    steps: tuple[Step, ...] = ()  # Each comes after all its prerequisites.
+    kept: tuple[Kept, ...] = ()
+    risks: tuple[Risk, ...] = ()
+    recipes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    unmatched: tuple[str, ...] = ()
+
+    @property
+    def refusals(self) -> list[Risk]:
+        return [risk for risk in self.risks if risk.name not in self.options.allow]
+
+    def items(self) -> Iterator[Item]:
+        for step in self.steps:
+            yield from step.removes
+
+
+class SavedPlan(Struct, frozen=True, kw_only=True):
+    kind: str = KIND
+    format: int = FORMAT
+    request: Targets
+    plan: Plan

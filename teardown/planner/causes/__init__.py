@@ -1,0 +1,1 @@
+"""Why an object is stuck."""

@@ -1,0 +1,151 @@
+"""Things that belong to the target although no live owner reference says so."""
+
+from collections.abc import Iterable, Iterator
+
+from teardown.model import kinds
+from teardown.model.conventions import custom_finalizers
+from teardown.model.objects import Obj, Owner
+from teardown.model.refs import Ref
+from teardown.planner import access, registrations, workloads
+from teardown.planner.controllers import Controllers, is_related
+from teardown.planner.reach import Entry, Extension, Reach, Why, by_ref
+from teardown.planner.selection import Source
+from teardown.planner.sparing import held_by
+
+
+def dependents_of_the_departed(reach: Reach) -> Iterator[Entry]:
+    """An earlier run, or a person, deleted the owner, and the collector has not caught up."""
+    if reach.options.orphan:
+        return
+    for obj in by_ref(reach.snapshot.dangling()):
+        if obj.ref not in reach:
+            vias = [via for owner in obj.owners if (via := _departed(reach, obj, owner))]
+            if vias and reach.is_garbage(obj):
+                yield Entry(obj, Why.DEPENDENT, min(vias))
+
+
+def _departed(reach: Reach, obj: Obj, owner: Owner) -> Ref | None:
+    ref = reach.snapshot.owner_ref(obj, owner)
+    guesses = [ref, Ref(ref.group, ref.kind, "", ref.name)]
+    if kind := reach.snapshot.catalog.get(owner.gk):
+        guesses.append(kind.crd)
+    if owner.gk == kinds.REPLICA_SET and (digest := obj.labels.get("pod-template-hash")):
+        guesses.append(Ref(*kinds.DEPLOYMENT, ref.namespace, ref.name.removesuffix(f"-{digest}")))
+    return next((guess for guess in guesses if reach.is_removed(guess)), None)
+
+
+def stopping_workloads(reach: Reach) -> Iterator[Entry]:
+    """Pods on their way out, which still use something in the plan. A rerun starts from these."""
+    snapshot = reach.snapshot
+    bound = {
+        account: binding.ref
+        for binding in reversed(by_ref(snapshot.detailed(reach.of(*kinds.BINDINGS))))
+        for account in access.accounts(binding)
+        if account.name
+    }
+    namespaces = {ref.namespace for ref in bound}
+    namespaces.update(obj.ref.namespace for obj in reach.of(*workloads.LOCAL_PARTS))
+    leaving = [
+        obj
+        for namespace in namespaces
+        for gk in (kinds.POD, kinds.REPLICA_SET)
+        for obj in snapshot.objects(gk, namespace)
+        if obj.ref not in reach and ((gk == kinds.POD and obj.terminating) or reach.is_garbage(obj))
+    ]
+    for obj in by_ref(snapshot.detailed(leaving)):
+        used = [use.ref for use in workloads.uses(obj) if use.ref in reach]
+        via = min(used, default=bound.get(workloads.account(obj)))
+        if via and obj.body is not None:
+            yield Entry(obj, Why.STOPPING if obj.terminating else Why.DEPENDENT, via)
+
+
+def run_time_registrations(reach: Reach) -> Iterator[Entry]:
+    """Webhook configurations and APIServices that would call nothing but removed Services."""
+    homes = (kinds.SERVICE, kinds.NAMESPACE)
+    if not (reach.of(*homes) or any(ref.gk in homes for ref in reach.selection.picks)):
+        return
+    for obj in by_ref(reach.snapshot.bodies(kinds.REGISTRATIONS)):
+        if via := removed_backend(reach, obj):
+            yield Entry(obj, Why.LEFTOVER, via)
+
+
+def removed_backend(reach: Reach, registration: Obj) -> Ref | None:
+    vias = [_removed_home(reach, service) for service in registrations.services(registration)]
+    return vias[0] if vias and all(vias) else None
+
+
+def _removed_home(reach: Reach, service: Ref | None) -> Ref | None:
+    homes = (service, kinds.namespace_ref(service.namespace)) if service else ()
+    return next((home for home in homes if reach.is_removed(home)), None)
+
+
+def account_tokens(reach: Reach) -> Iterator[Entry]:
+    """The cluster deletes a ServiceAccount's token Secrets along with it."""
+    for namespace in sorted({account.ref.namespace for account in reach.of(kinds.ACCOUNT)}):
+        for secret in by_ref(reach.snapshot.objects(kinds.SECRET, namespace)):
+            uid = secret.annotations.get("kubernetes.io/service-account.uid", "")
+            if (account := reach.snapshot.by_uid.get(uid)) and account.ref in reach:
+                yield Entry(secret, Why.LEFTOVER, account.ref)
+
+
+def requested_instances(reach: Reach) -> Iterator[Entry]:
+    """With `--instances`, every instance of the product's kinds counts as named."""
+    if not reach.options.instances:
+        return
+    picks = reach.selection.picks
+    crds = {ref for ref in picks if ref.gk == kinds.CRD and picks[ref] != Source.REMNANT}
+    crds |= reach.selection.product_crds | {ref for ref in reach.kept if ref.gk == kinds.CRD}
+    crds.update((crd.ref for crd in reach.of(kinds.CRD)), _crds_served_by_plan(reach))
+    for crd in sorted(crds):
+        for obj in by_ref(held_by(reach.snapshot, Obj(crd, ""))):
+            if not reach.sparing.is_wanted(obj) or reach.sparing.own_reason(obj):
+                yield Entry(obj, Why.TARGET)
+
+
+def _crds_served_by_plan(reach: Reach) -> Iterable[Ref]:
+    """Kinds whose own finalizer only the plan's workloads clear."""
+    if not reach.of(*kinds.WORKLOADS):
+        return
+    controllers = Controllers(reach.snapshot, access.Access(reach.snapshot))
+    for kind in reach.snapshot.catalog.stored():
+        serving = [
+            candidate.workload.ref in reach
+            for obj in (reach.snapshot.objects(kind.gk) if kinds.is_custom(kind.group) else ())
+            for finalizer in custom_finalizers(obj)
+            if is_related(finalizer, kind.group)
+            for candidate in controllers.likeliest(obj, finalizer)
+        ]
+        if serving and all(serving):
+            yield kind.crd
+
+
+def purged(reach: Reach) -> Iterator[Entry]:
+    """With `--purge`: StatefulSets' claims, and bindings with no subject left."""
+    if not reach.options.purge:
+        return
+    snapshot = reach.snapshot
+    for stateful_set in by_ref(snapshot.detailed(reach.of(kinds.STATEFUL_SET))):
+        for claim in by_ref(workloads.claims_of(snapshot, stateful_set)):
+            yield Entry(claim, Why.LEFTOVER, stateful_set.ref)
+    homes = (kinds.ACCOUNT, kinds.NAMESPACE)
+    if not (reach.of(*homes) or any(ref.gk in homes for ref in reach.selection.picks)):
+        return
+    for binding in by_ref(snapshot.bodies(kinds.BINDINGS)):
+        accounts = [account for account in access.accounts(binding) if account.name]
+        vias = [via for account in accounts if (via := _removed_home(reach, account))]
+        if (
+            vias
+            and len(accounts) == len(binding.each("subjects"))
+            and all(_removed_home(reach, a) or snapshot.is_absent(a) for a in accounts)
+        ):
+            yield Entry(binding, Why.LEFTOVER, vias[0])
+
+
+EXTENSIONS: tuple[Extension, ...] = (
+    dependents_of_the_departed,
+    run_time_registrations,
+    account_tokens,
+    requested_instances,
+    purged,
+    stopping_workloads,
+)

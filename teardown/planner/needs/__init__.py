@@ -1,0 +1,1 @@
+"""Ordering rules: X needs Y, so Y stays until X is gone."""

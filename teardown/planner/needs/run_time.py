@@ -1,0 +1,46 @@
+"""What controllers made, or marked, while they ran."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from teardown.model import kinds, words
+from teardown.model.actions import Patch
+from teardown.model.conventions import GOES_WITH
+from teardown.model.refs import Ref
+from teardown.planner.findings import Finding, Need, Strength, Task
+from teardown.planner.origins import Origins
+from teardown.planner.reach import Why
+from teardown.planner.scene import Scene
+
+
+def made_after_makers(scene: Scene) -> Iterator[Finding]:
+    """A live controller would only make them again."""
+    origins = Origins(scene)
+    made: dict[tuple[str, frozenset[Ref]], list[Ref]] = defaultdict(list)
+    for ref, entry in scene.reach.entries.items():
+        held = entry.via and entry.via.gk == kinds.NAMESPACE and ref.namespace
+        if held and not entry.obj.owners and (makers := origins.makers(entry.obj)):
+            made[ref.namespace, frozenset(makers)].append(ref)
+
+    for (namespace, first), refs in made.items():
+        yield Need(scene.families(first), refs, "after what made it", Strength.HINT)
+        # Once the makers are gone, only this mark tells a rerun whose these objects are.
+        home = scene.snapshot.by_ref.get(kinds.namespace_ref(namespace))
+        entries = (scene.reach.entries[ref] for ref in refs if ref.gk != kinds.LEASE)
+        unmarked = [
+            entry.obj.ref
+            for entry in entries
+            if home
+            and entry.why == Why.CONTENT
+            and entry.obj.annotations.get(GOES_WITH) != home.uid
+        ]
+        if home and unmarked:
+            patch = Patch(
+                {"metadata": {"annotations": {GOES_WITH: home.uid}}}, items=scene.items(unmarked)
+            )
+            title = f"Mark {words.describe(unmarked)} as the product's own"
+            task = Task(f"mark {min(unmarked)}", title, patch)
+            yield task
+            yield Need(
+                [task.ref], [*first, *unmarked], "after what it made is marked", Strength.INDIRECT
+            )

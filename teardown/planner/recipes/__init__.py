@@ -1,0 +1,1 @@
+"""Applies recipes. Nothing here knows any product."""

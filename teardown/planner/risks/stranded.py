@@ -1,0 +1,102 @@
+"""Objects that stay, and lose the last controller of a finalizer."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from teardown.model import kinds, words
+from teardown.model.actions import Release
+from teardown.model.conventions import custom_finalizers
+from teardown.model.objects import Obj
+from teardown.model.plan import Remedy, Risk
+from teardown.model.refs import Ref
+from teardown.model.words import agree
+from teardown.planner import access, workloads
+from teardown.planner.controllers import Candidate
+from teardown.planner.findings import Finding, Need, Task
+from teardown.planner.risks.common import allow, keep
+from teardown.planner.scene import Scene
+
+
+def stranded(scene: Scene) -> Iterator[Finding]:
+    losses: dict[tuple[str, frozenset[Ref]], list[Ref]] = defaultdict(list)
+    for obj in _finalized_survivors(scene):
+        for finalizer in custom_finalizers(obj):
+            if (obj.ref, finalizer) in scene.selection.released:
+                continue
+            lost = [_loss(scene, c) for c in scene.controllers.likeliest(obj, finalizer)]
+            if lost and all(lost):
+                losses[finalizer, frozenset(ref for ref in lost if ref)].append(obj.ref)
+    if not losses:
+        return
+
+    refs = {ref for refs in losses.values() for ref in refs}
+    lost_refs = {ref for _, lost_here in losses for ref in lost_here}
+    summary = (
+        f"{words.describe(refs)} {agree(refs, 'stays', 'stay')}, but nothing is left to clear "
+        f"{words.some(sorted({name for name, _ in losses}))}, so deleting "
+        f"{agree(refs, 'it', 'them')} later would hang."
+    )
+    them = agree(refs, "it", "them")
+    remedies = [
+        allow("Accept that", "stranded"),
+        Remedy("Also clear the finalizer", ("--allow", "stranded", "--strip-finalizers")),
+        keep(scene, "Leave the controller", lost_refs),
+    ]
+    if all(kinds.is_custom(ref.group) and ref not in scene.reach.kept for ref in refs):
+        remedies.insert(0, Remedy(f"Delete {them} first", ("--instances",)))
+    paths = [(*scene.reach.chain(min(key[1])), ref) for key, held in losses.items() for ref in held]
+    yield Risk("stranded", summary, tuple(sorted(set(paths))), tuple(remedies))
+    if scene.options.strip_finalizers:
+        yield from _releases(scene, losses)
+
+
+def _releases(
+    scene: Scene, losses: dict[tuple[str, frozenset[Ref]], list[Ref]]
+) -> Iterator[Finding]:
+    for (finalizer, lost), refs in losses.items():
+        title = f"Clear {finalizer} from {words.describe(refs)}"
+        action = Release((finalizer,), items=scene.items(refs))
+        task = Task(f"release {finalizer} {min(refs)}", title, action)
+        yield task
+        yield Need(scene.families(lost), [task.ref], "after its controller")
+
+
+def _loss(scene: Scene, candidate: Candidate) -> Ref | None:
+    """The planned object whose removal puts a controller out of work."""
+    reach = scene.reach
+    for ref in (candidate.workload.ref, workloads.account(candidate.workload)):
+        if ref in reach:
+            return ref
+    revoked = [[r for r in (g.binding, g.role) if r in reach] for g in candidate.grants]
+    return min(revoked)[0] if all(revoked) else None
+
+
+def _finalized_survivors(scene: Scene) -> list[Obj]:
+    """Looks only where an account that the plan weakens may write."""
+    snapshot = scene.snapshot
+    accounts = {workloads.account(workload) for workload in scene.workloads}
+    accounts.update(scene.rbac_by_subject, (obj.ref for obj in scene.reach.of(kinds.ACCOUNT)))
+    if not accounts:
+        return []
+    subjects = {subject for account in accounts for subject in access.subjects_for(account)[:2]}
+    homes = {"", *(account.namespace for account in accounts)}
+    bindings = [binding for home in homes for binding in scene.access.bindings_in(home)]
+    if any(account.name != "default" for account in accounts):
+        bindings += snapshot.objects(kinds.ROLE_BINDING, bodies=True)
+
+    places = {
+        (kind.gk, binding.ref.namespace)
+        for binding in bindings
+        if not subjects.isdisjoint(access.accounts(binding))
+        for rule in scene.access.rules(binding)
+        if access.WRITE.intersection(rule["verbs"])
+        for kind in snapshot.catalog.stored(namespaced=True if binding.ref.namespace else None)
+        if access.terms_for(rule, kind)
+    }
+    found = {
+        obj.ref: obj
+        for gk, namespace in places
+        for obj in snapshot.objects(gk, namespace)
+        if obj.finalizers and obj.ref not in scene.reach
+    }
+    return list(found.values())

@@ -1,0 +1,68 @@
+"""What the targets chose, before the planner works out what follows from it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+from teardown.model.refs import GroupKind, Ref
+from teardown.planner.findings import Finding
+
+if TYPE_CHECKING:
+    from teardown.planner.scene import Scene
+
+Rule = Callable[["Scene"], Iterable[Finding]]
+
+
+class Source(IntEnum):
+    """How firmly an object was chosen."""
+
+    REMNANT = 0  # An earlier plan showed it as a dependent. It goes if its owners have gone.
+    MATCHED = 1  # By a label. It goes unless an owner stays.
+    LISTED = 2  # By a manifest or a record.
+    NAMED = 3  # On the command line. If it cannot go, the plan is refused.
+
+
+class Target(NamedTuple):
+    description: str
+    refs: tuple[Ref, ...]  # It has matched if any of these exists.
+    hint: str = ""
+
+
+class KeepPattern(NamedTuple):
+    text: str
+    gk: GroupKind
+    name: str
+
+
+@dataclass
+class Selection:
+    targets: list[Target] = field(default_factory=list)
+    picks: dict[Ref, Source] = field(default_factory=dict)
+    keep_patterns: list[KeepPattern] = field(default_factory=list)
+    kept: dict[Ref, str] = field(default_factory=dict)
+    # Proof of an installation. It goes last, and only on success.
+    records: set[Ref] = field(default_factory=set)
+    # Cut from their owners and then deleted, so that order among them can be kept.
+    detached: set[Ref] = field(default_factory=set)
+    # CRDs that go before their instances, and take them along.
+    crds_first: set[Ref] = field(default_factory=set)
+    # CRDs of the product that are not themselves picked, for `--instances`.
+    product_crds: set[Ref] = field(default_factory=set)
+    # Finalizers that a recipe clears from objects that stay.
+    released: set[tuple[Ref, str]] = field(default_factory=set)
+    rules: list[Rule] = field(default_factory=list)
+    recipes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    unseen: list[str] = field(default_factory=list)
+
+    def pick(self, refs: Iterable[Ref], source: Source) -> None:
+        for ref in refs:
+            self.picks[ref] = max(source, self.picks.get(ref, source))
+
+    def add_target(
+        self, description: str, refs: Iterable[Ref], source: Source, hint: str = ""
+    ) -> None:
+        target = Target(description, tuple(refs), hint)
+        self.targets.append(target)
+        self.pick(target.refs, source)

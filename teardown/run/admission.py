@@ -1,0 +1,99 @@
+"""Gets writes past admission: obeys a guard that answers, and removes the plan's own dead one."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from teardown.cluster.errors import ApiError
+from teardown.model.events import Cause, Notice
+from teardown.model.refs import Ref
+from teardown.model.snapshot import Snapshot
+from teardown.planner import registrations
+from teardown.planner.causes.admission import dead_webhook, denial
+from teardown.planner.leftovers import removed_backend
+from teardown.planner.registrations import Webhook
+from teardown.run.state import Blocked, RunState
+
+T = TypeVar("T")
+
+_PAUSE = 0.2
+# A guard may judge by a cache that has not yet seen the prerequisites go.
+_DENIAL_PATIENCE = 1.5
+# A webhook that has endpoints counts as dead only after failing for this long.
+_FLAKY_PATIENCE = 3.0
+_DEAD_PATIENCE = 5.0
+
+
+class Admission:
+    def __init__(self, run: RunState) -> None:
+        self._run = run
+        self._lock = asyncio.Lock()
+        self._examined: dict[str, tuple[float, Cause | None]] = {}
+
+    async def write(self, ref: Ref, verb: str, attempt: Callable[[], Awaitable[T]]) -> T:
+        failing_since = None
+        while True:
+            try:
+                return await attempt()
+            except ApiError as error:
+                if not (error.denied or error.dead_webhook):
+                    raise
+                failing_since = failing_since or time.monotonic()
+                if cause := await self._obstacle(error, time.monotonic() - failing_since):
+                    summary = f"Could not {verb} {ref}"
+                    raise Blocked(Cause("blocked", summary, ref, causes=(cause,))) from None
+            await asyncio.sleep(_PAUSE)
+
+    async def _obstacle(self, error: ApiError, waited: float) -> Cause | None:
+        name = error.dead_webhook
+        if name is None:
+            return denial(str(error)) if waited >= _DENIAL_PATIENCE else None
+        async with self._lock:
+            examined_at, cause = self._examined.get(name, (0.0, None))
+            if time.monotonic() - examined_at > 1:
+                cause = await self._examine(name, str(error), waited >= _FLAKY_PATIENCE)
+                self._examined[name] = time.monotonic(), cause
+        # Even a webhook that was just removed can linger in the server's cache for a moment.
+        return cause if waited >= _DEAD_PATIENCE else None
+
+    async def _examine(self, name: str, message: str, keeps_failing: bool) -> Cause | None:
+        """Disarms the webhook if it is the plan's own and dead. Otherwise says whose it is."""
+
+        def named(snapshot: Snapshot) -> list[tuple[Webhook, str | None]]:
+            found = [hook for hook in registrations.all_webhooks(snapshot) if hook.name == name]
+            return [(hook, registrations.outage(snapshot, hook.service)) for hook in found]
+
+        survey = await self._run.survey.afresh()
+        cause: Cause | None = Cause(
+            "dead-webhook", f"webhook {name} does not answer", evidence=(message,), outside=True
+        )
+        for webhook, outage in await survey.settle(named):
+            if not self.is_ours(webhook):
+                cause = dead_webhook(survey.snapshot, webhook, outage or message)
+            elif outage or keeps_failing:
+                await self.disarm(webhook)
+                return None
+        return cause
+
+    def is_ours(self, webhook: Webhook) -> bool:
+        run, config = self._run, webhook.config
+        if config.uid in run.scene.snapshot.by_uid:
+            return run.is_ours(config.uid)
+        return bool(removed_backend(run.scene.reach, config))
+
+    async def disarm(self, webhook: Webhook) -> None:
+        """Removes one entry, so that any live guards beside it go on guarding."""
+        config = webhook.config
+        place = f"/webhooks/{config.each('webhooks').index(webhook.spec)}"
+        operations = [
+            {"op": "test", "path": f"{place}/name", "value": webhook.name},
+            {"op": "remove", "path": place},
+        ]
+        try:
+            self._run.remember(await self._run.api.patch(config, operations))
+        except ApiError as error:
+            if error.status not in (404, 422):  # Those mean that it changed meanwhile.
+                raise
+        else:
+            self._run.emit(Notice(f"Removed dead webhook {webhook.name} from {config.ref}."))

@@ -1,0 +1,144 @@
+"""Steps that patch, stop or wait. Each is safe to repeat."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from teardown.model import kinds, words
+from teardown.model.actions import Patch, Stop, Wait
+from teardown.model.events import Cause
+from teardown.model.objects import Json, Obj
+from teardown.model.plan import Step
+from teardown.model.snapshot import Snapshot
+from teardown.planner import workloads
+from teardown.planner.causes.commands import kubectl
+from teardown.run.editing import Editor
+from teardown.run.state import Blocked, RunState, each
+
+_NUDGE_EVERY = 2.0
+_DEAD_FOR = 5.0
+_SLOWEST_POLL = 1.0
+_NO_NODE = {"teardown/stopped": "true"}
+
+
+async def patch(run: RunState, editor: Editor, action: Patch) -> None:
+    async def patch_one(obj: Obj) -> None:
+        result = await editor.edit(obj, lambda _: action.merge)
+        # The server drops fields that it does not know, and webhooks can undo a change.
+        if result and not _holds(
+            _document(result),
+            action.merge,
+            whole=result.ref.gk not in (kinds.SECRET, kinds.CONFIG_MAP),
+        ):
+            summary = f"{obj.ref} did not keep the change, so what depends on it was not deleted"
+            raise Blocked(Cause("not-applied", summary, obj.ref))
+
+    await each(patch_one(run.latest(item)) for item in action.items)
+
+
+def _document(obj: Obj) -> Json:
+    metadata = {"labels": dict(obj.labels), "annotations": dict(obj.annotations)}
+    return (obj.body or {}) | {"metadata": metadata}
+
+
+def _holds(actual: Any, wanted: Any, whole: bool = True) -> bool:
+    if not whole:  # The data of Secrets and ConfigMaps is never read.
+        wanted = {"metadata": wanted.get("metadata", {})}
+    if isinstance(wanted, dict):
+        return all(
+            _holds(actual.get(k) if isinstance(actual, dict) else None, v)
+            for k, v in wanted.items()
+        )
+    if isinstance(wanted, list) and isinstance(actual, list):
+        return len(actual) == len(wanted) and all(map(_holds, actual, wanted))
+    return bool(actual == wanted) or (actual is None and not wanted)
+
+
+async def stop(run: RunState, editor: Editor, step: Step, action: Stop) -> None:
+    await each(editor.edit(run.latest(item), _stopping, fresh=True) for item in action.items)
+
+    def running(snapshot: Snapshot) -> Look:
+        homes = {item.ref.namespace for item in action.items}
+        places = [(gk, home) for gk in kinds.WORKLOADS for home in homes]
+        _require_listed(snapshot, places)
+        stopped = (snapshot.by_uid.get(item.uid) for item in action.items)
+        return Look([pod for obj in stopped if obj for pod in workloads.pods(snapshot, obj)], True)
+
+    await _until_none(run, editor, step, running)
+
+
+def _stopping(workload: Obj) -> Json:
+    gk = workload.ref.gk
+    if workload.field("spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") == "Delete":
+        summary = f"Stopping {workload.ref} would delete its claims, so it was left running"
+        raise Blocked(Cause("volume-data", summary, workload.ref))
+    if gk == kinds.DAEMON_SET:
+        return {"spec": {"template": {"spec": {"nodeSelector": _NO_NODE}}}}
+    return {"spec": {"suspend": True} if gk in (kinds.JOB, kinds.CRON_JOB) else {"replicas": 0}}
+
+
+async def wait(run: RunState, editor: Editor, step: Step, action: Wait) -> None:
+    def matching(snapshot: Snapshot) -> Look:
+        found = {}
+        for selector in action.until_none:
+            places = [(kind.gk, selector.scope) for kind in selector.kinds(snapshot.catalog)]
+            _require_listed(snapshot, places, bodies=bool(selector.fields))
+            for obj in selector.find(snapshot):
+                planned = obj.ref in run.scene.reach
+                if {"plan": planned, "staying": not planned}.get(selector.among or "", True):
+                    found[obj.ref] = obj
+        servers = [snapshot.get(ref) for ref in action.controllers] if found else []
+        alive = any([workloads.is_running(snapshot, server) for server in servers if server])
+        return Look(list(found.values()), alive or not action.controllers)
+
+    await _until_none(run, editor, step, matching, action)
+
+
+class Look(NamedTuple):
+    left: list[Obj]
+    served: bool
+
+
+def _require_listed(
+    snapshot: Snapshot, places: list[tuple[tuple[str, str], str]], *, bodies: bool = False
+) -> None:
+    for gk, namespace in places:
+        if failure := snapshot.failure(gk, namespace, bodies=bodies):
+            raise Blocked(
+                Cause("unseen", f"Could not list {gk[1]} objects", evidence=(failure.message,))
+            )
+
+
+async def _until_none(
+    run: RunState,
+    editor: Editor,
+    step: Step,
+    look: Callable[[Snapshot], Look],
+    action: Wait | None = None,
+) -> None:
+    pause, nudged, served = 0.05, 0.0, time.monotonic()
+    while True:
+        left, is_served = await (await run.survey.afresh()).settle(look)
+        if not left:
+            run.waits.pop(step.id, None)
+            return
+        now = time.monotonic()
+        served = now if is_served else served
+        what = words.describe([obj.ref for obj in left])
+        run.waits[step.id] = Cause("recipe-wait", f"{step.title}: {what} still to go")
+        if action and now - served > _DEAD_FOR:
+            del run.waits[step.id]
+            summary = f"{words.some(action.controllers)} stopped, and still has to finish {what}"
+            fix = kubectl(run.scene.snapshot, "describe", action.controllers[0])
+            raise Blocked(Cause("controller-down", summary, fix=fix))
+        if action and action.nudge and now - nudged > _NUDGE_EVERY:
+            nudged = now
+            await each(editor.edit(obj, partial(_nudge, action.nudge)) for obj in left)
+        await asyncio.sleep(pause)
+        pause = min(pause * 2, _SLOWEST_POLL)
+
+
+def _nudge(annotation: str, _: Obj) -> Json:
+    return {"metadata": {"annotations": {annotation: f"{time.time():.3f}"}}}

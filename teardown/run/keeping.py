@@ -1,0 +1,79 @@
+"""Removes owners while keeping their dependents."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from teardown.model.actions import Remove
+from teardown.model.events import Cause, Notice
+from teardown.model.objects import Json, Obj
+from teardown.planner.causes.commands import kubectl
+from teardown.run.editing import Editor
+from teardown.run.fence import Fence
+from teardown.run.state import Blocked, RunState, each
+
+
+@asynccontextmanager
+async def dependents_kept(run: RunState, editor: Editor, action: Remove) -> AsyncIterator[None]:
+    """The owners are to be deleted inside this block."""
+    known = run.scene.snapshot.by_uid
+    dependents = [run.latest(item) for item in action.detach]
+    owners = {item.uid for item in action.items}
+    if action.orphan:
+        run.orphaners |= owners
+    owners.update(o.uid for obj in dependents for o in obj.owners if o.uid in run.planned)
+    fence = Fence(run, [known[uid] for uid in owners]) if action.fence else None
+
+    def cut(obj: Obj) -> list[Json]:
+        places = [
+            (index, owner.uid) for index, owner in enumerate(obj.owners) if owner.uid in owners
+        ]
+        return [
+            operation
+            for index, uid in reversed(places)
+            for operation in (
+                {"op": "test", "path": f"/metadata/ownerReferences/{index}/uid", "value": uid},
+                {"op": "remove", "path": f"/metadata/ownerReferences/{index}"},
+            )
+        ]
+
+    needed = False
+    try:
+        if fence:
+            await fence.set()
+        # The collector's own orphaning works from a cache, which can miss a recent dependent.
+        await each(editor.edit(obj, cut, fresh=True) for obj in dependents)
+        needed = True
+        yield
+        if fence:
+            await asyncio.sleep(run.plan.options.settle)
+        await each(editor.edit(obj, cut, fresh=True) for obj in dependents)
+        needed = False
+        await each(_check_kept(run, obj) for obj in dependents if obj.uid not in run.planned)
+    except Blocked:
+        live = [await run.reread(known[item.uid]) for item in action.items]
+        needed &= not all(obj and not obj.terminating for obj in live)
+        raise
+    finally:
+        if fence and needed:
+            run.emit(
+                Notice(
+                    f"Left {fence.name} in place, since its owner may still be going. "
+                    "A later run removes it."
+                )
+            )
+        elif fence:
+            await fence.lift()
+
+
+async def _check_kept(run: RunState, obj: Obj) -> None:
+    live = await run.reread(obj)
+    if live is None or (live.terminating and not obj.terminating):
+        raise Blocked(
+            Cause(
+                "lost",
+                f"{obj.ref} was to be kept, but was deleted, probably by its owner's finalizer",
+                obj.ref,
+                fix=kubectl(run.scene.snapshot, "get", obj.ref) if live else (),
+            )
+        )

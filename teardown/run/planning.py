@@ -1,0 +1,51 @@
+"""From what the user asked for to a plan."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from teardown.cluster.api import Api
+from teardown.cluster.survey import Survey
+from teardown.model.errors import Refused
+from teardown.model.plan import Plan
+from teardown.model.refs import Ref
+from teardown.model.request import Options, Targets
+from teardown.model.snapshot import Cluster, Snapshot
+from teardown.planner.assembly import assemble
+from teardown.planner.draft import Draft
+from teardown.planner.recipes.routes import scene_with_recipes
+from teardown.planner.scene import Scene
+from teardown.planner.selection import Source
+from teardown.targets.products import recipes_in_force
+from teardown.targets.registry import select
+
+
+class Prepared(NamedTuple):
+    plan: Plan
+    scene: Scene  # What the plan was made from. The runner judges newcomers by it.
+    survey: Survey
+
+
+async def prepare(
+    api: Api,
+    targets: Targets,
+    options: Options,
+    *,
+    cluster: Cluster | None = None,
+    remnants: Collection[Ref] = (),
+) -> Prepared:
+    survey = await Survey.begin(api)
+    here = survey.snapshot.cluster
+    if cluster and not cluster.is_same(here):
+        raise Refused(
+            f"This plan was made for another cluster ({cluster.name}, {cluster.server}), "
+            f"not for {here.name} at {here.server}. Choose it with --context, or plan again."
+        )
+    selection = await select(survey, targets, options)
+    selection.pick(remnants, Source.REMNANT)
+    recipes = recipes_in_force(targets, options)
+
+    def draw(snapshot: Snapshot) -> Draft:
+        return Draft(scene_with_recipes(snapshot, selection, options, recipes))
+
+    draft = await survey.settle(draw)
+    return Prepared(assemble(draft), draft.scene, survey)

@@ -1,0 +1,131 @@
+"""Runs a plan: each step starts the moment its prerequisites are gone."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Any
+
+from teardown.model.actions import Handover
+from teardown.model.errors import TeardownError
+from teardown.model.events import Cause, Emit, Finished, Outcome, Started, Summary
+from teardown.model.plan import Step
+from teardown.run.fence import lift_abandoned
+from teardown.run.planning import Prepared
+from teardown.run.state import RunState, causes_of, condensed
+from teardown.run.steps import Performer
+from teardown.run.stripping import Stripper
+from teardown.run.supervisor import Supervisor
+from teardown.run.verification import Verification
+
+# For each of: writes in flight, undoing what is temporary, and the last diagnosis.
+_WIND_DOWN = 10.0
+
+
+class Scheduler:
+    def __init__(self, prepared: Prepared, emit: Emit, timeout: float) -> None:
+        self._run = run = RunState(prepared, emit, timeout)
+        self._timeout = timeout
+        self._performer = performer = Performer(run)
+        stripper = Stripper(run, performer.editor, performer.admission)
+        self._supervisor = Supervisor(run, performer.admission, stripper)
+        self._steps: dict[int, asyncio.Task[bool]] = {}
+        self._failures: list[Cause] = []
+        self._complete = False
+
+    async def run(self, interrupt: asyncio.Future[int]) -> Summary:
+        """`interrupt` gives the number of a signal that asks the run to stop."""
+        run, began = self._run, time.monotonic()
+        run.api.http.retries.be_patient()
+        work = asyncio.create_task(self._work())
+        helpers = [
+            asyncio.create_task(job)
+            for job in (self._supervisor.explain_waits(), self._supervisor.strip_when_stale())
+        ]
+        try:
+            ends: list[asyncio.Future[Any]] = [work, interrupt]
+            await asyncio.wait(ends, timeout=self._timeout, return_when=asyncio.FIRST_COMPLETED)
+            outcome = await self._outcome(work, helpers, interrupt)
+        finally:
+            for task in helpers:
+                task.cancel()
+            run.tracker.close()
+        codes = {"done": 0, "interrupted": 128 + interrupt.result() if interrupt.done() else 1}
+        accounted = {*run.gone, *run.released}
+        return Summary(
+            outcome=outcome,
+            exit_code=codes.get(outcome, 1),
+            seconds=round(time.monotonic() - began, 3),
+            removed=len(run.gone),
+            left=tuple(
+                i.ref
+                for i in run.plan.items()
+                if i.uid not in accounted and i.ref not in run.unverified
+            ),
+            unverified=tuple(run.unverified),
+            stripped=tuple(run.stripped),
+            causes=condensed(self._failures),
+            requests=run.api.http.requests,
+        )
+
+    async def _outcome(
+        self,
+        work: asyncio.Task[None],
+        helpers: list[asyncio.Task[None]],
+        interrupt: asyncio.Future[int],
+    ) -> Outcome:
+        if not work.done():
+            await self._wind_down([work, *helpers, *self._steps.values()])
+        elif not work.cancelled():
+            work.result()
+        if self._complete:
+            return "done"
+        if not work.cancelled():
+            return "failed"
+        with suppress(TeardownError, TimeoutError):
+            async with asyncio.timeout(1 if interrupt.done() else _WIND_DOWN):
+                await self._supervisor.diagnose(list(self._run.pending.values()))
+        self._failures += self._supervisor.causes
+        if trouble := self._run.api.http.retries.trouble:
+            self._failures.append(Cause("error", trouble))
+        return "interrupted" if interrupt.done() else "timeout"
+
+    async def _wind_down(self, tasks: list[asyncio.Task[None] | asyncio.Task[bool]]) -> None:
+        async with self._run.api.http.writes_stopped(_WIND_DOWN):
+            for task in tasks:
+                task.cancel()
+        # Cancelled steps still undo what is temporary.
+        _, stuck = await asyncio.wait(tasks, timeout=_WIND_DOWN)
+        for task in stuck:
+            task.cancel()
+
+    async def _work(self) -> None:
+        run = self._run
+        try:
+            sweeping = asyncio.create_task(lift_abandoned(run))
+            for final in (False, True):
+                steps = [step for step in run.plan.steps if step.final == final]
+                self._steps |= {step.id: asyncio.create_task(self._step(step)) for step in steps}
+                if all(await asyncio.gather(*self._steps.values())):
+                    await sweeping
+                    if not run.unverified:
+                        await Verification(run, self._performer.remover, steps).check()
+            self._complete = not self._failures
+        except TeardownError as error:
+            self._failures += causes_of(error)
+
+    async def _step(self, step: Step) -> bool:
+        run = self._run
+        ready = [await asyncio.shield(self._steps[after.step]) for after in step.after]
+        if not all(ready) or (step.final and self._failures):
+            run.emit(Finished(step.id, "skipped"))
+            return False
+        run.emit(Started(step.id))
+        try:
+            await self._performer.perform(step)
+        except TeardownError as error:
+            self._failures += causes_of(error)
+            run.emit(Finished(step.id, "failed", causes_of(error)))
+            return False
+        blind = isinstance(step.action, Handover) and run.unverified
+        run.emit(Finished(step.id, "unverified" if blind else "done"))
+        return True

@@ -1,0 +1,88 @@
+"""Looks into whatever is taking long, says why, and acts where waiting will not help."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from teardown.model.errors import TeardownError
+from teardown.model.events import Cause, Waiting
+from teardown.model.objects import Obj
+from teardown.model.snapshot import Snapshot
+from teardown.planner import registrations
+from teardown.planner.causes.admission import DEAD_WEBHOOK
+from teardown.planner.causes.tree import Diagnosis, alike
+from teardown.run.admission import Admission
+from teardown.run.state import Blocked, RunState
+from teardown.run.stripping import Stripper
+
+_FIRST_LOOK = 2.0
+_SLOWEST_LOOK = 10.0
+# Long enough for a restarting backend to return, and for a namespace to be emptied.
+_OUTSIDE_PATIENCE = 6.0
+
+
+class Supervisor:
+    def __init__(self, run: RunState, admission: Admission, stripper: Stripper) -> None:
+        self._run = run
+        self._admission = admission
+        self._stripper = stripper
+        self._hopeless_since: dict[str, float] = {}
+        self.causes: tuple[Cause, ...] = ()
+
+    async def explain_waits(self) -> None:
+        run, pause = self._run, _FIRST_LOOK
+        while True:
+            earlier = set(run.pending)
+            await asyncio.sleep(_FIRST_LOOK if self._hopeless_since else pause)
+            slow = [
+                obj for uid, obj in run.pending.items() if uid in earlier or pause == _FIRST_LOOK
+            ]
+            with suppress(TeardownError):  # The steps themselves report a cluster that is failing.
+                snapshot = await self.diagnose(slow)
+                await self._act(snapshot, slow)
+            if self.causes:
+                run.emit(Waiting(self.causes))
+            pause = min(pause * 1.5, _SLOWEST_LOOK) if self.causes else _FIRST_LOOK
+
+    async def strip_when_stale(self) -> None:
+        pause = min(max(self._run.plan.options.stale_after / 4, 0.1), 5.0)
+        while self._stripper.wanted:
+            await asyncio.sleep(pause)
+            try:
+                await self._stripper.strip_stale()
+            except TeardownError:
+                self._stripper.forget()
+
+    async def diagnose(self, objects: list[Obj]) -> Snapshot:
+        survey = await self._run.survey.afresh(discover=bool(objects))
+        found = await survey.settle(lambda snapshot: Diagnosis(snapshot).of_each(objects))
+        self.causes = (*self._run.waits.values(), *found)
+        return survey.snapshot
+
+    async def _act(self, snapshot: Snapshot, slow: list[Obj]) -> None:
+        run, now = self._run, time.monotonic()
+        groups = {group[0].ref: group for group in alike(slow)}
+        earlier, self._hopeless_since = self._hopeless_since, {}
+        for cause in self.causes:
+            own = list(self._own_dead_webhooks(snapshot, cause))
+            for webhook in own:
+                await self._admission.disarm(webhook)
+            planned = any(
+                leaf.ref in run.scene.reach and leaf.code == "dead-apiservice"
+                for leaf in cause.leaves()
+            )
+            if cause.outside and not own and not planned and cause.ref in groups:
+                uid = groups[cause.ref][0].uid
+                self._hopeless_since[uid] = since = earlier.get(uid, now)
+                for obj in groups[cause.ref] if now - since >= _OUTSIDE_PATIENCE else ():
+                    run.tracker.abandon(obj.uid, Blocked(cause))
+
+    def _own_dead_webhooks(
+        self, snapshot: Snapshot, cause: Cause
+    ) -> Iterator[registrations.Webhook]:
+        configs = {leaf.ref for leaf in cause.leaves() if leaf.code == DEAD_WEBHOOK}
+        for webhook in reversed(list(registrations.all_webhooks(snapshot))):
+            dead = webhook.config.ref in configs and registrations.outage(snapshot, webhook.service)
+            if dead and self._admission.is_ours(webhook):
+                yield webhook

@@ -1,0 +1,42 @@
+"""The product that a recipe describes."""
+
+from teardown.cluster.survey import Survey
+from teardown.model.errors import BadInput
+from teardown.model.recipe import Recipe
+from teardown.model.request import Options, Targets
+from teardown.model.snapshot import Snapshot
+from teardown.planner.selection import Selection, Source
+from teardown.recipes.loader import built_in
+
+
+def recipes_in_force(targets: Targets, options: Options) -> list[Recipe]:
+    """A user's recipe replaces a built-in one of the same name. A named one always counts."""
+    shipped = {r.name: r for r in built_in() if not options.no_recipes or r.name in targets.recipes}
+    return list((shipped | {recipe.name: recipe for recipe in targets.user_recipes}).values())
+
+
+async def select_products(
+    survey: Survey, targets: Targets, options: Options, selection: Selection
+) -> None:
+    known = {recipe.name: recipe for recipe in recipes_in_force(targets, options)}
+    for name in targets.recipes:
+        if name not in known:
+            raise BadInput(
+                f"There is no recipe or file '{name}'. `teardown recipes` lists the recipes."
+            )
+        if known[name].select:
+            await _select(survey, known[name], selection)
+
+
+async def _select(survey: Survey, recipe: Recipe, selection: Selection) -> None:
+    def unseen(snapshot: Snapshot) -> list[str]:
+        return [
+            f"{kind.resource} ({failure.message})"
+            for selector in recipe.select
+            for kind in selector.kinds(snapshot.catalog)
+            if (failure := snapshot.failure(kind.gk, selector.scope))
+        ]
+
+    selection.unseen += await survey.settle(unseen)
+    found = await survey.settle(lambda s: [o.ref for part in recipe.select for o in part.find(s)])
+    selection.add_target(f"recipe {recipe.name}", found, Source.LISTED)

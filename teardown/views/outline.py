@@ -1,0 +1,109 @@
+"""Condenses a plan's steps into the few rows that a person can take in."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from teardown.model import kinds, words
+from teardown.model.actions import Handover, Remove
+from teardown.model.plan import WITH_ITS_OWNER, Plan, Step
+from teardown.model.refs import Ref
+
+_MOST_ROWS = 14
+_SHORT_KINDS = {"CustomResourceDefinition": "CRD"}
+
+
+@dataclass(eq=False)
+class Row:
+    stage: int
+    steps: list[Step] = field(default_factory=list)
+    followers: list[Step] = field(default_factory=list)  # Those that go with an owner in this row.
+    number: int = 0
+
+    @property
+    def refs(self) -> list[Ref]:
+        return [item.ref for step in self.steps for item in step.removes]
+
+    @property
+    def what(self) -> str:
+        titles = [step.title for step in self.steps if step.title]
+        return words.some(filter(None, [*titles, inventory(self.refs)]))
+
+    @property
+    def detail(self) -> str:
+        refs, parts = self.refs, []
+        homes = Counter(ref.namespace for ref in refs if ref.namespace)
+        if len(homes) > 1:
+            ranked = sorted(homes.items(), key=lambda pair: (-pair[1], pair[0]))
+            parts.append(words.some(f"{name} {number:,}" for name, number in ranked))
+        elif homes and len(refs) > 1:
+            parts.append(f"in {next(iter(homes))}")
+        owned = [item.ref for step in self.followers for item in step.removes]
+        pods = sum(ref.gk == kinds.POD for ref in owned)
+        if all(ref.gk in (kinds.POD, kinds.REPLICA_SET) for ref in owned) and pods:
+            parts.append(f"+ {words.count(pods, 'Pod')}")
+        elif owned:
+            parts.append(f"+ {words.count(len(owned), 'owned object')}")
+        actions = (step.action for step in (*self.steps, *self.followers))
+        if grace := max((a.grace for a in actions if isinstance(a, Remove)), default=0):
+            parts.append(f"up to {words.duration(grace)}")
+        if any(isinstance(step.action, Remove) and step.action.detach for step in self.steps):
+            parts.append("dependents cut loose first")
+        if any(isinstance(step.action, Handover) for step in self.steps):
+            parts.append("your own access")
+        return ", ".join(parts)
+
+
+def inventory(refs: Collection[Ref], limit: int = 6) -> str:
+    if len(refs) == 1:
+        (ref,) = refs
+        return f"{_SHORT_KINDS.get(ref.kind, ref.kind)} {ref.path}"
+    names = Counter(
+        "RBAC" if r.group == kinds.RBAC_GROUP else _SHORT_KINDS.get(r.kind, r.kind) for r in refs
+    )
+    ranked = sorted(names.items(), key=lambda pair: (-pair[1], pair[0]))
+    shown = ", ".join(f"{name} ×{n:,}" if n > 1 else name for name, n in ranked[:limit])
+    rest = sum(number for _, number in ranked[limit:])
+    return f"{shown} and {rest:,} more" if rest else shown
+
+
+class Outline:
+    def __init__(self, plan: Plan) -> None:
+        self.steps = {step.id: step for step in plan.steps}
+        self.rows = self._rows(by_reason=True)
+        if len(self.rows) > _MOST_ROWS:
+            self.rows = self._rows(by_reason=False)
+        numbers = {stage: n for n, stage in enumerate(sorted({row.stage for row in self.rows}), 1)}
+        for row in self.rows:
+            row.number = numbers[row.stage]
+        self.row_of = {s.id: row for row in self.rows for s in (*row.steps, *row.followers)}
+
+    def reason(self, step: Step) -> str:
+        """Why it waits: for the prerequisite that goes last."""
+        last = max(step.after, key=lambda after: self.steps[after.step].stage, default=None)
+        return last.reason if last else ""
+
+    def why(self, row: Row) -> str:
+        reasons = Counter(filter(None, map(self.reason, row.steps)))
+        return reasons.most_common(1)[0][0] if reasons else ""
+
+    def _rows(self, *, by_reason: bool) -> list[Row]:
+        rows: dict[tuple[int, str], Row] = {}
+        home: dict[int, Row] = {}
+        # Followers take no row, so stages are counted again without them.
+        depth: dict[int, int] = defaultdict(int)
+        for step in self.steps.values():
+            depth[step.id] = max((depth[after.step] for after in step.after), default=0)
+            owners = [after.step for after in step.after if after.reason == WITH_ITS_OWNER]
+            if owners and max(owners) in home:
+                home[step.id] = home[max(owners)]
+                home[step.id].followers.append(step)
+            elif step.removes or step.title:
+                depth[step.id] += 1
+                key = (
+                    depth[step.id],
+                    (step.title or self.reason(step)) if by_reason or step.title else "",
+                )
+                home[step.id] = rows.setdefault(key, Row(depth[step.id]))
+                home[step.id].steps.append(step)
+        return sorted(rows.values(), key=lambda row: row.stage)

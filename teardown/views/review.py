@@ -1,0 +1,122 @@
+"""The plan as a person reviews it: one screen, whatever its size."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+
+from teardown.model import kinds, words
+from teardown.model.plan import Plan, Risk
+from teardown.model.refs import Ref
+from teardown.model.risks import RISKS
+from teardown.views.outline import Outline, Row, inventory
+from teardown.views.text import Line, Span, command, plain, wrap
+
+_LABEL = 9
+_MOST_ROWS = 18
+_MOST_KEPT = 4
+_MOST_CHAINS = 2
+
+
+def review(plan: Plan, width: int, *, verbose: bool = False) -> Iterator[Line]:
+    def block(label: str, texts: Iterable[str], colour: str | None = None) -> Iterator[Line]:
+        lines = [line for text in texts for line in wrap(text, width - _LABEL)]
+        for index, line in enumerate(lines):
+            yield [Span(("" if index else label).ljust(_LABEL), colour, bold=True), Span(line)]
+
+    yield from block("Cluster", [f"{plan.cluster.name}, as {plan.user}"])
+    yield from block("Target", [words.some(plan.targets, len(plan.targets) if verbose else 3)])
+    yield from block("Recipe", plan.recipes)
+    yield from block("Destroys", _irreversible(plan), "red")
+    if plan.steps:
+        yield []
+        yield from _rows(Outline(plan), width, verbose)
+
+    allowed = [
+        f"{risk.name}: {risk.summary}" for risk in plan.risks if risk.name in plan.options.allow
+    ]
+    remarks = [
+        *block("Kept", _kept(plan, verbose), "green"),
+        *block("Allowed", allowed, "yellow"),
+        *block("Note", [*plan.unmatched[: None if verbose else 5], *plan.notes], "yellow"),
+    ]
+    yield from [[], *remarks] if remarks else ()
+    for risk in plan.refusals:
+        yield []
+        yield from block("Refused", [risk.summary], "red")
+        yield from _ways_out(risk, width, verbose)
+    names = sorted({risk.name for risk in plan.refusals})
+    if len(names) > 1 and all(name in RISKS for name in names):
+        yield []
+        yield [Span(" " * _LABEL + "Accept all: "), Span(f"--allow {','.join(names)}", "cyan")]
+
+
+def _irreversible(plan: Plan) -> list[str]:
+    """What reinstalling does not bring back."""
+    refs = [item.ref for item in plan.items()]
+    lasting = {
+        kinds.VOLUME: "volume",
+        kinds.CLAIM: "claim",
+        kinds.NAMESPACE: "namespace",
+        kinds.SECRET: "Secret",
+    }
+    counts = [(sum(ref.gk == gk for ref in refs), noun) for gk, noun in lasting.items()]
+    counts.insert(2, (sum(kinds.is_custom(ref.group) for ref in refs), "custom resource"))
+    listed = ", ".join(words.count(number, noun) for number, noun in counts if number)
+    total = words.count(len(refs), "object")
+    return [f"{listed}; {total} in all" if listed else total] if refs else []
+
+
+def _rows(outline: Outline, width: int, verbose: bool) -> Iterator[Line]:
+    rows: list[Row | None] = list(outline.rows)
+    hidden = 0 if verbose else len(rows) - _MOST_ROWS
+    if hidden > 1:
+        rows[_MOST_ROWS // 2 : -_MOST_ROWS // 2] = [None]
+    texts = {row: "  ".join(filter(None, (row.what, row.detail))) for row in rows if row}
+    reasons = max(len(outline.why(row)) for row in texts)
+    left = min(max(map(len, texts.values())), width - 6 - min(reasons, width * 2 // 5))
+    number = 0
+    for row in rows:
+        if row is None:
+            yield [Span(f"    … {hidden} more steps; -v lists them", dim=True)]
+            continue
+        label = f"{row.number:>2}" if row.number != number else ""
+        number = row.number
+        what, why = wrap(texts[row], left), wrap(outline.why(row), width - 6 - left)
+        for first, second in zip_longest(what, why, fillvalue=""):
+            yield [
+                Span(label.ljust(4), bold=True),
+                Span(first.ljust(left) + "  "),
+                Span(second, dim=True),
+            ]
+            label = ""
+        for step in (*row.steps, *row.followers) if verbose else ():
+            yield from ([Span(f"      {plain(item.ref)}", dim=True)] for item in step.action.items)
+
+
+def _kept(plan: Plan, verbose: bool) -> list[str]:
+    groups: dict[object, list[tuple[Ref, str]]] = defaultdict(list)
+    for kept in plan.kept:
+        groups[kept if verbose else kept.reason].append((kept.ref, kept.reason))
+    ranked = sorted(groups.values(), key=lambda group: -len(group))
+    shown = ranked if verbose else ranked[:_MOST_KEPT]
+    lines = [f"{inventory([ref for ref, _ in group])}: {group[0][1]}" for group in shown]
+    if rest := [ref for group in ranked[len(shown) :] for ref, _ in group]:
+        lines.append(f"{inventory(rest)}: -v gives the reasons")
+    return lines
+
+
+def _ways_out(risk: Risk, width: int, verbose: bool) -> Iterator[Line]:
+    indent = " " * _LABEL
+    shown = risk.chains if verbose else risk.chains[:_MOST_CHAINS]
+    for chain in shown:
+        text = " → ".join(inventory([ref]) for ref in chain)
+        for index, line in enumerate(wrap(text, width - _LABEL - 4)):
+            yield [Span(indent + ("    " if index else "  ")), Span(line, dim=True)]
+    if rest := len(risk.chains) - len(shown):
+        yield [Span(f"{indent}  and {rest:,} more; -v lists them", dim=True)]
+    widest = max((len(remedy.effect) for remedy in risk.remedies), default=0) + 2
+    for remedy in risk.remedies:
+        yield [
+            Span(indent + f"{remedy.effect}:".ljust(widest)),
+            Span(command(remedy.flags), "cyan"),
+        ]
