@@ -23,7 +23,7 @@ class Resource(NamedTuple):
 class Api:
     """A thread-safe connection as one user. `agent` is its user agent and field manager."""
 
-    def __init__(self, server: str, ca: Path, token: str, agent: str = "sandbox") -> None:
+    def __init__(self, server: str, ca: Path, token: str, agent: str = "kubectl") -> None:
         self.server, self.ca, self.token, self.agent = server, ca, token, agent
         self._pool = urllib3.connection_from_url(
             server,

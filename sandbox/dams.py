@@ -62,7 +62,7 @@ class Dams:
         admin = self._sandbox.admin
         self.keeper_controller.start()
         self.gates_controller.start()
-        admin.apply(self.manifest, manager="installer")
+        admin.apply(self.manifest)
         admin.wait_ready(self.gates)
         admin.wait_until(lambda: admin.get(self.lease), "the keeper's Lease")
         return self
@@ -73,7 +73,7 @@ class Dams:
             names = [f"sluice-{len(self.sluices) + index}" for index in range(names)]
         admin = self._sandbox.admin
         sluices = [m.obj(self.sluice_crd, name, namespace) for name in names]
-        admin.apply([m.namespace(namespace), sluices], manager="tenant")
+        admin.apply([m.namespace(namespace), sluices])
         admin.wait_finalizer(sluices, self.sluice_finalizer)
         self.sluices += sluices
         return sluices
