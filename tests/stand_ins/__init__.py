@@ -1,0 +1,1 @@
+"""Controllers that behave as the source of real products does, one file a product."""
