@@ -202,7 +202,7 @@ class Client:
         return str(reply["status"]["token"])
 
     def pods(self, workload: Obj) -> builtins.list[Obj]:
-        labels = workload["spec"]["template"]["metadata"]["labels"]
+        labels = workload["spec"].get("template", workload)["metadata"]["labels"]
         selector = ",".join(f"{name}={value}" for name, value in labels.items())
         return self.list("Pod", workload["metadata"].get("namespace", "default"), labels=selector)
 

@@ -23,6 +23,8 @@ async def pass_gates(run: RunState, remover: Remover, step: Step, gates: tuple[G
         catalog = await run.api.discover()
         places.update((kind.gk, home) for kind in catalog.stored(namespaced=True) for home in homes)
     places -= {(gk, home) for gk, home in places if home and (gk, "") in places}
+    # What the review could not list has its consent already.
+    places = {place for place in places if not run.scene.snapshot.failure(*place)}
     lists = await asyncio.gather(*(run.list_again(*place) for place in places))
     newcomers = {
         obj.uid: obj
