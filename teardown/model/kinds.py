@@ -29,6 +29,7 @@ LEASE = ("coordination.k8s.io", "Lease")
 ENDPOINT_SLICE = ("discovery.k8s.io", "EndpointSlice")
 INGRESS = ("networking.k8s.io", "Ingress")
 INGRESS_CLASS = ("networking.k8s.io", "IngressClass")
+NETWORK_POLICY = ("networking.k8s.io", "NetworkPolicy")
 RUNTIME_CLASS = ("node.k8s.io", "RuntimeClass")
 PRIORITY_CLASS = ("scheduling.k8s.io", "PriorityClass")
 STORAGE_CLASS = ("storage.k8s.io", "StorageClass")
@@ -45,10 +46,8 @@ BINDINGS = (ROLE_BINDING, CLUSTER_ROLE_BINDING)
 ADMISSION_GROUP = "admissionregistration.k8s.io"
 POLICY = (ADMISSION_GROUP, "ValidatingAdmissionPolicy")
 POLICY_BINDING = (ADMISSION_GROUP, "ValidatingAdmissionPolicyBinding")
-WEBHOOK_CONFIGS = (
-    (ADMISSION_GROUP, "ValidatingWebhookConfiguration"),
-    (ADMISSION_GROUP, "MutatingWebhookConfiguration"),
-)
+MUTATING_WEBHOOKS = (ADMISSION_GROUP, "MutatingWebhookConfiguration")
+WEBHOOK_CONFIGS = ((ADMISSION_GROUP, "ValidatingWebhookConfiguration"), MUTATING_WEBHOOKS)
 REGISTRATIONS = (*WEBHOOK_CONFIGS, API_SERVICE)
 
 WORKLOADS = (

@@ -1,7 +1,7 @@
 """Reads what claims, volumes and Pods draw from classes, storage drivers and network plugins."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from teardown.model import kinds
 from teardown.model.objects import Obj
@@ -18,6 +18,7 @@ FIELDS: tuple[tuple[GroupKind, str, GroupKind], ...] = (
     (kinds.INGRESS, "spec.ingressClassName", kinds.INGRESS_CLASS),
 )
 _DRIVER_SIDECARS = re.compile(r"csi-(provisioner|attacher)|driver-registrar")
+_SERVICE_HOST = re.compile(r"(?<![a-z0-9-])([a-z0-9-]+)\.([a-z0-9-]+)")
 _NETWORK_PATHS = ("/etc/cni/net.d", "/opt/cni/bin")
 
 
@@ -40,12 +41,20 @@ def is_storage_driver(workload: Obj) -> bool:
     return any(_DRIVER_SIDECARS.search(f"{c.get('name')} {c.get('image')}") for c in containers)
 
 
-def names_driver(workload: Obj, driver: str) -> bool:
+def _settings(workload: Obj) -> list[str]:
     containers = workloads.containers(workloads.pod_spec(workload))
-    texts = [
-        text for path in ("args", "command", "env.value") for text in values_at(containers, path)
-    ]
-    return any(driver in text for text in (*texts, *_host_paths(workload)))
+    paths = ("args", "command", "env.value")
+    return [text for path in paths for text in values_at(containers, path)]
+
+
+def names_driver(workload: Obj, driver: str) -> bool:
+    return any(driver in text for text in (*_settings(workload), *_host_paths(workload)))
+
+
+def called_services(workload: Obj, services: Iterable[Ref]) -> list[Ref]:
+    """Those whose DNS name is in its containers' arguments or environment."""
+    hosts = {host for text in _settings(workload) for host in _SERVICE_HOST.findall(text)}
+    return [ref for ref in services if (ref.name, ref.namespace) in hosts]
 
 
 def is_network_plugin(workload: Obj) -> bool:

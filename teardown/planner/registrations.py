@@ -28,14 +28,7 @@ class Webhook(NamedTuple):
 
     def covers(self, kind: kinds.Kind, *operations: str) -> bool:
         """Whether it is called for a kind, leaving its label selectors aside."""
-        scope = "Namespaced" if kind.namespaced else "Cluster"
-        return kind.group != kinds.ADMISSION_GROUP and any(
-            {"*", *operations}.intersection(rule.get("operations") or ())
-            and {"*", kind.group}.intersection(rule.get("apiGroups") or ())
-            and {"*", "*/*", kind.plural}.intersection(rule.get("resources") or ())
-            and rule.get("scope", "*") in ("*", scope)
-            for rule in self.spec.get("rules") or ()
-        )
+        return rules_cover(self.spec.get("rules") or [], kind, *operations)
 
     def selects(self, snapshot: Snapshot, obj: Obj) -> bool:
         """Whether its label selectors let it see an object."""
@@ -45,6 +38,18 @@ class Webhook(NamedTuple):
         return workloads.selects(self.spec.get("objectSelector"), obj.labels) and (
             home is None or workloads.selects(self.spec.get("namespaceSelector"), home.labels)
         )
+
+
+def rules_cover(rules: list[Json], kind: kinds.Kind, *operations: str) -> bool:
+    """Webhooks and admission policies write their rules alike."""
+    scope = "Namespaced" if kind.namespaced else "Cluster"
+    return kind.group != kinds.ADMISSION_GROUP and any(
+        {"*", *operations}.intersection(rule.get("operations") or ())
+        and {"*", kind.group}.intersection(rule.get("apiGroups") or ())
+        and {"*", "*/*", kind.plural}.intersection(rule.get("resources") or ())
+        and rule.get("scope", "*") in ("*", scope)
+        for rule in rules
+    )
 
 
 def _service(reference: Json | None) -> Ref | None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache, partial
 
 from teardown.model import kinds
 from teardown.model.actions import Gate
@@ -9,6 +10,7 @@ from teardown.model.conventions import DRIVER_FINALIZERS, custom_finalizers
 from teardown.model.objects import Obj
 from teardown.model.refs import GroupKind, Ref
 from teardown.planner.access import Grant
+from teardown.planner.equipment import equipment
 from teardown.planner.findings import Check, Finding, Need, Strength
 from teardown.planner.scene import Scene
 
@@ -36,8 +38,11 @@ def served_before_controllers(scene: Scene) -> Iterator[Finding]:
     peers: dict[tuple[tuple[Ref, ...], Strength], list[Ref]] = defaultdict(list)
     for (_, controller, strength), refs in served.items():
         peers[tuple(sorted(refs)), strength].append(controller)
+    equipment_of = cache(partial(equipment, scene))
     for (first, strength), controllers in peers.items():
         yield Need(first, controllers, "after what it serves", strength)
+        then = {ref for controller in controllers for ref in equipment_of(controller)}
+        yield Need(first, then, "after cleanup that may need it", Strength.HINT)
 
 
 def _strength(scene: Scene, workload: Obj, grant: Grant, adders: frozenset[str]) -> Strength:

@@ -7,7 +7,7 @@ from teardown.model import kinds, words
 from teardown.model.actions import Patch
 from teardown.model.conventions import GOES_WITH
 from teardown.model.refs import Ref
-from teardown.planner.findings import Finding, Need, Strength, Task
+from teardown.planner.findings import Finding, Need, Note, Strength, Task
 from teardown.planner.origins import Origins
 from teardown.planner.reach import Why
 from teardown.planner.scene import Scene
@@ -44,3 +44,17 @@ def made_after_makers(scene: Scene) -> Iterator[Finding]:
             yield Need(
                 [task.ref], [*first, *unmarked], "after what it made is marked", Strength.INDIRECT
             )
+
+
+def generated_crds(scene: Scene) -> Iterator[Finding]:
+    """No manifest names them, and a manager's name is too little evidence to delete a CRD on."""
+    if not any(grant.creates for _, grant in scene.grantees(kinds.CRD, "")):
+        return
+    origins, reach = Origins(scene), scene.reach
+    staying = sorted(
+        f"crd/{crd.ref.name}"
+        for crd in scene.snapshot.objects(kinds.CRD)
+        if crd.ref not in reach and crd.ref not in reach.kept and origins.makers(crd)
+    )
+    if staying:
+        yield Note(f"CRDs made at run time stay, unless you name them: {words.some(staying)}.")

@@ -16,7 +16,14 @@ Use = tuple[Ref, Ref]  # What goes, and what depends on it.
 
 
 def in_use(scene: Scene) -> Iterator[Finding]:
-    finders = (_by_workloads, _by_storage, _by_drivers, _by_registrations, _by_pod_network)
+    finders = (
+        _by_workloads,
+        _by_storage,
+        _by_drivers,
+        _by_registrations,
+        _by_pod_network,
+        _by_sidecars,
+    )
     uses = {use for find in finders for use in find(scene)}
     if not uses:
         return
@@ -98,3 +105,19 @@ def _by_pod_network(scene: Scene) -> Iterator[Use]:
     for workload in _live_workloads(scene, "") if plugins else ():
         if workload.ref.gk == kinds.POD and infrastructure.is_on_pod_network(workload):
             yield plugins[0], workloads.top(scene.snapshot, workload).ref
+
+
+def _by_sidecars(scene: Scene) -> Iterator[Use]:
+    """Pods that one of the plan's webhooks may have rewritten, and that call its Services."""
+    snapshot, pod_kind = scene.snapshot, scene.snapshot.catalog.get(kinds.POD)
+    injectors = [
+        webhook
+        for config in scene.going(kinds.MUTATING_WEBHOOKS)
+        for webhook in registrations.webhooks(config)
+        if pod_kind and webhook.covers(pod_kind, "CREATE")
+    ]
+    services = [service.ref for service in scene.reach.of(kinds.SERVICE)]
+    for pod in _live_workloads(scene, "") if injectors and services else ():
+        called = infrastructure.called_services(pod, services) if pod.ref.gk == kinds.POD else []
+        if called and any(webhook.selects(snapshot, pod) for webhook in injectors):
+            yield from ((service, workloads.top(snapshot, pod).ref) for service in called)
