@@ -11,6 +11,10 @@ from teardown.model.refs import Ref
 
 _MOST_ROWS = 14
 _SHORT_KINDS = {"CustomResourceDefinition": "CRD"}
+# Dependents that are only the cluster's bookkeeping for a workload or a Service.
+_BOOKKEEPING = {"ReplicaSet", "ControllerRevision", "EndpointSlice"}
+# A namespace that this many rows would repeat is said once, above them.
+_MOST_REPEATS = 2
 
 
 @dataclass(eq=False)
@@ -19,6 +23,7 @@ class Row:
     steps: list[Step] = field(default_factory=list)
     followers: list[Step] = field(default_factory=list)  # Those that go with an owner in this row.
     number: int = 0
+    home: str = ""  # The namespace that goes without saying.
 
     @property
     def refs(self) -> list[Ref]:
@@ -27,7 +32,7 @@ class Row:
     @property
     def what(self) -> str:
         titles = [step.title for step in self.steps if step.title]
-        return words.some(filter(None, [*titles, inventory(self.refs)]))
+        return words.some(filter(None, [*titles, inventory(self.refs, home=self.home)]))
 
     @property
     def detail(self) -> str:
@@ -36,13 +41,14 @@ class Row:
         if len(homes) > 1:
             ranked = sorted(homes.items(), key=lambda pair: (-pair[1], pair[0]))
             parts.append(words.some(f"{name} {number:,}" for name, number in ranked))
-        elif homes and len(refs) > 1:
-            parts.append(f"in {next(iter(homes))}")
+        elif homes and len(refs) > 1 and self.home not in homes:
+            share = "" if homes.total() == len(refs) else f"{homes.total():,} "
+            parts.append(f"{share}in {next(iter(homes))}")
         owned = [item.ref for step in self.followers for item in step.removes]
         pods = sum(ref.gk == kinds.POD for ref in owned)
-        if all(ref.gk in (kinds.POD, kinds.REPLICA_SET) for ref in owned) and pods:
-            parts.append(f"+ {words.count(pods, 'Pod')}")
-        elif owned:
+        if all(ref.gk == kinds.POD or ref.kind in _BOOKKEEPING for ref in owned):
+            parts += [f"+ {words.count(pods, 'Pod')}"] if pods else []
+        else:
             parts.append(f"+ {words.count(len(owned), 'owned object')}")
         actions = (step.action for step in (*self.steps, *self.followers))
         if grace := max((a.grace for a in actions if isinstance(a, Remove)), default=0):
@@ -54,15 +60,26 @@ class Row:
         return ", ".join(parts)
 
 
-def inventory(refs: Collection[Ref], limit: int = 6) -> str:
+def _is_notable(ref: Ref) -> bool:
+    """What a reader looks for first: the product's own resources, and what runs."""
+    return kinds.is_custom(ref.group) or ref.gk in kinds.WORKLOADS
+
+
+def _label(ref: Ref) -> str:
+    return "RBAC" if ref.group == kinds.RBAC_GROUP else _SHORT_KINDS.get(ref.kind, ref.kind)
+
+
+def inventory(refs: Collection[Ref], limit: int = 6, home: str = "") -> str:
     if len(refs) == 1:
         (ref,) = refs
-        return f"{_SHORT_KINDS.get(ref.kind, ref.kind)} {ref.path}"
-    names = Counter(
-        "RBAC" if r.group == kinds.RBAC_GROUP else _SHORT_KINDS.get(r.kind, r.kind) for r in refs
-    )
-    ranked = sorted(names.items(), key=lambda pair: (-pair[1], pair[0]))
-    shown = ", ".join(f"{name} ×{n:,}" if n > 1 else name for name, n in ranked[:limit])
+        name = ref.name if ref.namespace == home else ref.path
+        return f"{_SHORT_KINDS.get(ref.kind, ref.kind)} {name}"
+    counts = Counter(map(_label, refs))
+    notable = {_label(ref): ref for ref in refs if _is_notable(ref)}
+    # With few of those, there is room to say which.
+    names = {k: f"{k} {ref.name}" for k, ref in notable.items()} if len(notable) < 3 else {}
+    ranked = sorted(counts.items(), key=lambda pair: (pair[0] not in notable, -pair[1], pair[0]))
+    shown = ", ".join(f"{k} ×{n:,}" if n > 1 else names.get(k, k) for k, n in ranked[:limit])
     rest = sum(number for _, number in ranked[limit:])
     return f"{shown} and {rest:,} more" if rest else shown
 
@@ -74,8 +91,12 @@ class Outline:
         if len(self.rows) > _MOST_ROWS:
             self.rows = self._rows(by_reason=False)
         numbers = {stage: n for n, stage in enumerate(sorted({row.stage for row in self.rows}), 1)}
+        homes = Counter(
+            h for row in self.rows for h in sorted({r.namespace for r in row.refs}) if h
+        )
+        self.home = next((h for h, rows in homes.most_common(1) if rows >= _MOST_REPEATS), "")
         for row in self.rows:
-            row.number = numbers[row.stage]
+            row.number, row.home = numbers[row.stage], self.home
         self.row_of = {s.id: row for row in self.rows for s in (*row.steps, *row.followers)}
 
     def reason(self, step: Step) -> str:
@@ -86,6 +107,13 @@ class Outline:
     def why(self, row: Row) -> str:
         reasons = Counter(filter(None, map(self.reason, row.steps)))
         return reasons.most_common(1)[0][0] if reasons else ""
+
+    def _topic(self, step: Step) -> str:
+        """Steps of one stage share a row if they share this."""
+        ref = step.removes[0].ref
+        if ref.gk == kinds.CRD:
+            return ref.kind
+        return f"{kinds.is_custom(ref.group)} {self.reason(step)}"
 
     def _rows(self, *, by_reason: bool) -> list[Row]:
         rows: dict[tuple[int, str], Row] = {}
@@ -100,10 +128,9 @@ class Outline:
                 home[step.id].followers.append(step)
             elif step.removes or step.title:
                 depth[step.id] += 1
-                key = (
-                    depth[step.id],
-                    (step.title or self.reason(step)) if by_reason or step.title else "",
-                )
+                key = (depth[step.id], step.title or (self._topic(step) if by_reason else ""))
                 home[step.id] = rows.setdefault(key, Row(depth[step.id]))
                 home[step.id].steps.append(step)
-        return sorted(rows.values(), key=lambda row: row.stage)
+        return sorted(
+            rows.values(), key=lambda row: (row.stage, not any(map(_is_notable, row.refs)))
+        )

@@ -15,6 +15,7 @@ _LABEL = 9
 _MOST_ROWS = 18
 _MOST_KEPT = 4
 _MOST_CHAINS = 2
+_GLUE = "\N{NO-BREAK SPACE}"
 
 
 def review(plan: Plan, width: int, *, verbose: bool = False) -> Iterator[Line]:
@@ -28,8 +29,10 @@ def review(plan: Plan, width: int, *, verbose: bool = False) -> Iterator[Line]:
     yield from block("Recipe", plan.recipes)
     yield from block("Destroys", _irreversible(plan), "red")
     if plan.steps:
+        outline = Outline(plan)
+        yield from block("In", [f"{outline.home}, unless said otherwise"] if outline.home else [])
         yield []
-        yield from _rows(Outline(plan), width, verbose)
+        yield from _rows(outline, width, verbose)
 
     allowed = [
         f"{risk.name}: {risk.summary}" for risk in plan.risks if risk.name in plan.options.allow
@@ -81,7 +84,10 @@ def _rows(outline: Outline, width: int, verbose: bool) -> Iterator[Line]:
             continue
         label = f"{row.number:>2}" if row.number != number else ""
         number = row.number
-        what, why = wrap(texts[row], left), wrap(outline.why(row), width - 6 - left)
+        what, why = _cell(row, left), wrap(outline.why(row), width - 6 - left)
+        for index, text in enumerate(what):
+            if len(text) > left:  # A long name takes the whole line.
+                why.insert(index, "")
         for first, second in zip_longest(what, why, fillvalue=""):
             yield [
                 Span(label.ljust(4), bold=True),
@@ -91,6 +97,17 @@ def _rows(outline: Outline, width: int, verbose: bool) -> Iterator[Line]:
             label = ""
         for step in (*row.steps, *row.followers) if verbose else ():
             yield from ([Span(f"      {plain(item.ref)}", dim=True)] for item in step.action.items)
+
+
+def _cell(row: Row, width: int) -> list[str]:
+    """Keeps each count with its kind, and the detail in one piece where it fits."""
+    glued = wrap(row.what.replace(" ×", f"{_GLUE}×"), width)
+    *lines, last = (line.replace(_GLUE, " ") for line in glued)
+    if not row.detail:
+        return [*lines, last]
+    if len(joined := plain(f"{last}  {row.detail}")) <= width:
+        return [*lines, joined]
+    return [*lines, last, *(f"  {line}" for line in wrap(row.detail, width - 2))]
 
 
 def _kept(plan: Plan, verbose: bool) -> list[str]:
