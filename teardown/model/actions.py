@@ -98,15 +98,22 @@ class Hook(Struct, frozen=True):
     ref: Ref
     manifest: Sealed
     images: tuple[str, ...] = ()
-    replace: bool = True
+    replace: bool = True  # If not, an object that exists already is used as it is.
     delete_on_success: bool = False
     delete_on_failure: bool = False
 
 
 class Run(BaseAction, frozen=True):
-    """Creates objects one after another, waiting for each Job or Pod to succeed."""
+    """Creates objects one after another, waiting for each Job or Pod to succeed.
+
+    Its item, if it has one, is the record on which the progress of `phase` is noted.
+    """
 
     hooks: tuple[Hook, ...]
+    phase: str = ""
+    done: bool = False  # They have run, and only their cleanup is left.
+    leftovers: tuple[Ref, ...] = ()  # What hooks made, to be removed at the end.
+    secrets: Sealed | None = None  # Its "values" are masked in what a failure quotes.
 
 
 Action = Remove | Handover | Patch | Stop | Release | Wait | Run

@@ -51,6 +51,9 @@ NAMESPACE_FURNITURE = frozenset(
 )
 # Set on what a product's controllers made, so that a rerun still knows once they are gone.
 GOES_WITH = "teardown/goes-with-namespace"
+HELM_HOOK = "helm.sh/hook"
+# Set on a hook's object, so that another run joins it instead of starting it again.
+HOOK_ATTEMPT = "teardown/hook-attempt"
 
 CRD_CLEANUP = "customresourcecleanup.apiextensions.k8s.io"
 # Forcing these leaves objects in etcd, to return when the name is used again.
@@ -84,6 +87,11 @@ def keep_marker(obj: Obj) -> str | None:
             if keeping is None or values & keeping:
                 return f"{key}: {marks[key]}"
     return None
+
+
+def phase_done(phase: str) -> str:
+    """The annotation with which a record notes that these hooks have succeeded."""
+    return f"teardown/{phase}-done"
 
 
 def was_installed(obj: Obj) -> bool:

@@ -72,6 +72,8 @@ class Origins:
         """Whether an object that goes with its namespace is the target's."""
         scene = self._scene
         home = scene.snapshot.by_ref[kinds.namespace_ref(obj.ref.namespace)]
+        if obj.ref in scene.selection.hooks:
+            return True
         if obj.ref in scene.own_workloads or scene.reach.is_garbage(obj):
             return True
         if obj.ref.gk == kinds.LEASE and not conventions.was_installed(obj):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
+from teardown.model.objects import Obj
 from teardown.model.refs import GroupKind, Ref
 from teardown.planner.findings import Finding
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from teardown.planner.scene import Scene
 
 Rule = Callable[["Scene"], Iterable[Finding]]
+Objection = Callable[[Obj], str | None]  # Why a live object is not what its pick meant.
 
 
 class Source(IntEnum):
@@ -41,6 +43,10 @@ class Selection:
     picks: dict[Ref, Source] = field(default_factory=dict)
     keep_patterns: list[KeepPattern] = field(default_factory=list)
     kept: dict[Ref, str] = field(default_factory=dict)
+    # A pick stays if all those who listed it object to it as it is now.
+    objections: dict[Ref, list[Objection]] = field(default_factory=dict)
+    # What the target's hooks make. Picked or not, these are never someone else's.
+    hooks: set[Ref] = field(default_factory=set)
     # Proof of an installation. It goes last, and only on success.
     records: set[Ref] = field(default_factory=set)
     # Cut from their owners and then deleted, so that order among them can be kept.
@@ -59,6 +65,17 @@ class Selection:
     def pick(self, refs: Iterable[Ref], source: Source) -> None:
         for ref in refs:
             self.picks[ref] = max(source, self.picks.get(ref, source))
+
+    def pick_unless(self, ref: Ref, objection: Objection) -> None:
+        self.pick([ref], Source.LISTED)
+        self.objections.setdefault(ref, []).append(objection)
+
+    def objection(self, obj: Obj) -> str | None:
+        objections = self.objections.get(obj.ref)
+        if not objections or self.picks.get(obj.ref) == Source.NAMED:
+            return None
+        reasons = [objection(obj) for objection in objections]
+        return reasons[0] if all(reasons) else None
 
     def add_target(
         self, description: str, refs: Iterable[Ref], source: Source, hint: str = ""

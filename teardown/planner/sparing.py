@@ -79,7 +79,7 @@ class Sparing:
             return f"--keep {text}"
         if is_protected(obj) or is_furniture(ref):
             return PROTECTED
-        if reason := self._selection.kept.get(ref):
+        if reason := self._selection.kept.get(ref) or self._selection.objection(obj):
             return reason
         # Pods and ReplicaSets only inherit their marks.
         inherited = obj.owners and ref.gk in (kinds.POD, kinds.REPLICA_SET)

@@ -1,23 +1,30 @@
-"""Runs hooks: creates objects in turn, and waits for each Job or Pod to succeed."""
+"""Runs hooks in turn, in a way that a rerun or a second run can join.
 
-import asyncio
-from contextlib import suppress
+The record notes when a phase has succeeded, and counts its failures. Each object that a hook
+makes is stamped with that count, so runs share an attempt, and a retry starts afresh.
+"""
+
 from functools import partial
+
+from msgspec.structs import replace
 
 from teardown.cluster.errors import ApiError
 from teardown.model import kinds
 from teardown.model.actions import Hook, Mode, Run
+from teardown.model.conventions import HELM_HOOK, HOOK_ATTEMPT, phase_done
 from teardown.model.events import Cause
-from teardown.model.objects import Obj, dig
+from teardown.model.objects import Json, Obj
 from teardown.model.plan import Step
-from teardown.planner import workloads
 from teardown.planner.causes.commands import kubectl
+from teardown.run import hook_outcome
 from teardown.run.admission import Admission
+from teardown.run.editing import Editor
 from teardown.run.removal import Remover
 from teardown.run.state import Blocked, RunState
 
-_HOPELESS = {"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}
-_SLOWEST_POLL = 1.0
+
+class _Overtaken(Exception):
+    """Another run has finished the phase."""
 
 
 class Hooks:
@@ -28,108 +35,142 @@ class Hooks:
         self._step = step
 
     async def run_all(self, action: Run) -> None:
-        done: list[Hook] = []
+        progress = _Progress(self._run, Editor(self._run, self._admission), action)
         try:
-            for hook in action.hooks:
-                await self._run_one(hook)
-                done.append(hook)
-        except Blocked:
-            await self._clean_up(done)
-            raise
-        await self._clean_up(done)
+            if not action.done:
+                await self._attempt(action.hooks, progress)
+        except _Overtaken:
+            pass
+        except Blocked as error:
+            secrets = action.secrets.content["values"] if action.secrets else []
+            raise Blocked(*(_masked(cause, secrets) for cause in error.causes)) from None
+        await self._clean_up([hook for hook in action.hooks if hook.delete_on_success], progress)
+        for ref in reversed(action.leftovers):
+            if (obj := await self._run.api.get(ref)) and self._is_disposable(obj):
+                await self._remove(obj)
 
-    async def _clean_up(self, done: list[Hook]) -> None:
-        # Only after all have run, and in reverse, so that a hook's RBAC outlives its Job.
-        for hook in reversed(done):
-            if hook.delete_on_success:
-                await self._remove(hook)
+    async def _attempt(self, hooks: tuple[Hook, ...], progress: "_Progress") -> None:
+        for index, hook in enumerate(hooks):
+            try:
+                obj = await self._start(hook, progress)
+                if hook.ref.gk in (kinds.JOB, kinds.POD):
+                    await hook_outcome.success(self._run, self._step.id, obj, progress.check)
+            except Blocked:
+                await progress.check()
+                await progress.note_failure()
+                spent = [earlier for earlier in hooks[:index] if earlier.delete_on_success]
+                await self._clean_up([*spent, hook] if hook.delete_on_failure else spent, progress)
+                raise
+        # Before the cleanup, which removes the only other proof that they have run.
+        await progress.note_success()
 
-    async def _remove(self, hook: Hook) -> None:
-        if obj := await self._run.api.get(hook.ref):
-            await self._remover.remove_newcomers(self._step.id, [obj], Mode.DELETE)
+    async def _start(self, hook: Hook, progress: "_Progress") -> Obj:
+        while True:
+            obj = await self._run.api.get(hook.ref)
+            # Only now: if another run has cleared the object away, it noted its success first.
+            await progress.check()
+            if obj is None:
+                obj = await self._create(hook, progress.stamp)
+            elif hook.replace and not _is_under_way(obj, progress.stamp):
+                await self._make_way(obj)
+                continue
+            if obj:
+                if obj.annotations.get(HOOK_ATTEMPT) == progress.stamp:
+                    self._run.adopted.add(obj.uid)
+                return obj
 
-    async def _run_one(self, hook: Hook) -> None:
-        run = self._run
-        if hook.replace:
-            await self._remove(hook)
+    async def _create(self, hook: Hook, stamp: str) -> Obj | None:
+        """None means that another run was quicker."""
+        manifest = hook.manifest.content
+        marks = (manifest["metadata"].get("annotations") or {}) | {HOOK_ATTEMPT: stamp}
+        stamped = manifest | {"metadata": manifest["metadata"] | {"annotations": marks}}
         try:
-            create = partial(run.api.create, hook.ref, hook.manifest.content)
-            obj = await self._admission.write(hook.ref, "create", create)
+            create = partial(self._run.api.create, hook.ref, stamped)
+            return await self._admission.write(hook.ref, "create", create)
         except ApiError as error:
-            if error.status != 409 or not (existing := await run.api.get(hook.ref)):
-                raise Blocked(
-                    Cause(
-                        "hook-failed",
-                        f"Could not create hook {hook.ref}",
-                        hook.ref,
-                        (error.reason,),
-                    )
-                ) from None
-            obj = existing
-        run.adopted.add(obj.uid)
-        try:
-            if hook.ref.gk in (kinds.JOB, kinds.POD):
-                await self._await_success(obj)
-        except Blocked:
-            if hook.delete_on_failure:
-                await self._remove(hook)
-            raise
+            if error.reason == "AlreadyExists":
+                return None
+            # A validation error quotes the manifest.
+            detail = str(error) if error.status in (403, 404) else error.reason
+            summary = f"Could not create hook {hook.ref}"
+            raise Blocked(Cause("hook-failed", summary, hook.ref, (detail,))) from None
 
-    async def _await_success(self, started: Obj) -> None:
-        run, pause = self._run, 0.05
-        run.waits[self._step.id] = Cause(
-            "hook", f"Hook {started.ref} is still running", started.ref
-        )
-        while obj := await run.reread(started):
-            if (
-                obj.condition("Complete").get("status") == "True"
-                or obj.field("status", "phase") == "Succeeded"
-            ):
-                del run.waits[self._step.id]
-                return
-            pods = await self._pods(obj)
-            if problem := _problem(obj, pods):
-                break
-            await asyncio.sleep(pause)
-            pause = min(pause * 1.5, _SLOWEST_POLL)
-        else:
-            problem, pods = "it was deleted before it finished", []
-        del run.waits[self._step.id]
-        fix = kubectl(run.scene.snapshot, "describe", started.ref)
-        log = await self._log(pods[-1]) if pods else []
-        raise Blocked(
-            Cause(
-                "hook-failed", f"Hook {started.ref} failed: {problem}", started.ref, tuple(log), fix
-            )
-        )
-
-    async def _pods(self, obj: Obj) -> list[Obj]:
-        if obj.ref.gk == kinds.POD:
-            return [obj]
-        selector = f"batch.kubernetes.io/controller-uid={obj.uid}"
-        with suppress(ApiError):
-            return (
-                await self._run.api.list_all(
-                    kinds.POD, obj.ref.namespace, bodies=True, labelSelector=selector
+    async def _make_way(self, obj: Obj) -> None:
+        if not self._is_disposable(obj):
+            raise Blocked(
+                Cause(
+                    "hook-failed",
+                    f"A hook would replace {obj.ref}, which is kept or was not made by a hook. "
+                    "Remove it yourself, or skip the hook.",
+                    obj.ref,
+                    fix=kubectl(self._run.scene.snapshot, "describe", obj.ref),
                 )
-            )[0]
-        return []
+            )
+        await self._remove(obj)
 
-    async def _log(self, pod: Obj) -> list[str]:
-        lines = []
-        for container in workloads.containers(workloads.pod_spec(pod)):
-            with suppress(ApiError):
-                lines += (await self._run.api.log(pod.ref, container["name"])).splitlines()
-        return [f"log: {line}" for line in lines]
+    def _is_disposable(self, obj: Obj) -> bool:
+        is_hook = HOOK_ATTEMPT in obj.annotations or HELM_HOOK in obj.annotations
+        return is_hook and not self._run.scene.reach.sparing.own_reason(obj)
+
+    async def _clean_up(self, hooks: list[Hook], progress: "_Progress") -> None:
+        # In reverse, so that a hook's RBAC outlives its Job.
+        for hook in reversed(hooks):
+            obj = await self._run.api.get(hook.ref)
+            if obj and self._is_disposable(obj) and not progress.is_for_another_phase(obj):
+                await self._remove(obj)
+
+    async def _remove(self, obj: Obj) -> None:
+        pods = await hook_outcome.pods(self._run, obj) if obj.ref.gk == kinds.JOB else []
+        await self._remover.remove_newcomers(self._step.id, [obj], Mode.DELETE)
+        await self._remover.remove_newcomers(self._step.id, pods, Mode.OWNED)
 
 
-def _problem(obj: Obj, pods: list[Obj]) -> str | None:
-    failed = obj.condition("Failed")
-    if failed.get("status") == "True" or obj.field("status", "phase") == "Failed":
-        return str(
-            failed.get("message") or obj.field("status", "message") or "it exited with an error"
-        )
-    for state in (state for pod in pods for state in workloads.container_states(pod)):
-        if (reason := dig(state, "state", "waiting", "reason")) in _HOPELESS:
-            return f"cannot pull image {state.get('image')} ({reason})"
-    return None
+class _Progress:
+    """What the record says of one phase. Helm ignores these annotations."""
+
+    def __init__(self, run: RunState, editor: Editor, action: Run) -> None:
+        self._run = run
+        self._editor = editor
+        self._record = run.latest(action.items[0]) if action.items else None
+        self._done = phase_done(action.phase)
+        self._failures = f"teardown/{action.phase}-failures"
+        self._phase = f"{self._record.uid if self._record else ''}/{action.phase}/"
+        count = self._record.annotations.get(self._failures, "") if self._record else ""
+        self._attempt = int(count) if count.isdecimal() else 0
+        self.stamp = f"{self._phase}{self._attempt}"
+
+    def is_for_another_phase(self, obj: Obj) -> bool:
+        return not obj.annotations.get(HOOK_ATTEMPT, self._phase).startswith(self._phase)
+
+    async def check(self) -> None:
+        if self._record:
+            record = await self._run.reread(self._record)
+            if record is None or self._done in record.annotations:
+                raise _Overtaken
+
+    async def note_success(self) -> None:
+        await self._note({self._done: "true"})
+
+    async def note_failure(self) -> None:
+        await self._note({self._failures: str(self._attempt + 1)})
+
+    async def _note(self, annotations: Json) -> None:
+        if self._record:
+            await self._editor.edit(
+                self._record, lambda _: {"metadata": {"annotations": annotations}}
+            )
+
+
+def _is_under_way(obj: Obj, stamp: str) -> bool:
+    stamped = obj.annotations.get(HOOK_ATTEMPT) == stamp
+    return stamped and not obj.terminating and not hook_outcome.failure(obj)
+
+
+def _masked(cause: Cause, secrets: list[str]) -> Cause:
+    def mask(text: str) -> str:
+        for secret in sorted(secrets, key=len, reverse=True):
+            text = text.replace(secret, "***")
+        return text
+
+    causes = tuple(_masked(each, secrets) for each in cause.causes)
+    return replace(cause, evidence=tuple(map(mask, cause.evidence)), causes=causes)

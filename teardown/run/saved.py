@@ -65,13 +65,14 @@ async def resume(api: Api, saved: SavedPlan) -> Prepared:
 
 def _drift(old: Plan, fresh: Prepared) -> Iterator[Risk]:
     shown = {item.ref: item.uid for item in old.items()}
-    scene, origins = fresh.scene, Origins(fresh.scene)
+    scene, origins, hooks = fresh.scene, Origins(fresh.scene), _hooks(old)
     new = [
         item.ref
         for step in fresh.plan.steps
         for item in step.removes
         if shown.get(item.ref) != item.uid
         and not _is_churn(fresh, item.ref)
+        and item.ref not in hooks
         and not origins.makers(scene.snapshot.by_ref[item.ref])
     ]
     accepted = {(risk.name, chain[-1]) for risk in old.risks for chain in risk.chains}
@@ -104,5 +105,9 @@ def _other_work(plan: Plan) -> set[Ref]:
     """What the plan changes or creates without removing it."""
     removed = {item.ref for item in plan.items()}
     actions = [step.action for step in plan.steps]
-    hooks = {hook.ref for action in actions if isinstance(action, Run) for hook in action.hooks}
-    return hooks | {item.ref for action in actions for item in action.items} - removed
+    return _hooks(plan) | {item.ref for action in actions for item in action.items} - removed
+
+
+def _hooks(plan: Plan) -> set[Ref]:
+    runs = (step.action for step in plan.steps if isinstance(step.action, Run))
+    return {hook.ref for action in runs for hook in action.hooks}

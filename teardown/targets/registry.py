@@ -6,6 +6,7 @@ from teardown.cluster.survey import Survey
 from teardown.model.request import Options, Targets
 from teardown.planner.selection import Selection
 from teardown.targets import labels, names, products
+from teardown.targets.helm.release import select_releases
 
 Select = Callable[[Survey, Targets, Options, Selection], Awaitable[None]]
 
@@ -15,6 +16,7 @@ SELECTORS: tuple[Select, ...] = (
     names.select_groups,
     names.select_kept,
     labels.select_labelled,
+    select_releases,
     products.select_products,
 )
 

@@ -50,8 +50,13 @@ def _live_workloads(scene: Scene, namespace: str) -> Iterator[Obj]:
     for obj in _staying(scene, snapshot.bodies(kinds.WORKLOADS, namespace)):
         current = obj.ref.gk == kinds.POD or workloads.is_top(snapshot, obj)
         leaving = obj.terminating or workloads.is_finished(obj) or obj.ref in scene.own_workloads
-        if current and not leaving:
+        if current and not leaving and not _is_hook_run(scene, obj):
             yield obj
+
+
+def _is_hook_run(scene: Scene, workload: Obj) -> bool:
+    top = workloads.top(scene.snapshot, workload).ref
+    return top in scene.selection.hooks and top.gk in (kinds.JOB, kinds.POD)
 
 
 def _by_workloads(scene: Scene) -> Iterator[Use]:

@@ -53,7 +53,10 @@ def _writes(scene: Scene, actions: list[Action]) -> Iterator[Write]:
             case Patch() | Release() | Stop():
                 yield from (("patch", item.ref) for item in action.items)
             case Run():
-                yield from (("create", hook.ref) for hook in action.hooks)
+                yield from (("create", hook.ref) for hook in action.hooks if not action.done)
+                yield from (("delete", h.ref) for h in action.hooks if h.delete_on_success)
+                yield from (("delete", ref) for ref in action.leftovers)
+                yield from (("patch", item.ref) for item in action.items)
             case Handover():
                 for anchor in action.anchors:
                     yield "delete", anchor.item.ref

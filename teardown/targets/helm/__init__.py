@@ -1,0 +1,1 @@
+"""Helm releases, read from their records in the cluster."""

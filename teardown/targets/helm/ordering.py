@@ -1,0 +1,159 @@
+"""Places a release's hooks and records among the other steps of a plan."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from teardown.model import kinds, words
+from teardown.model.actions import Hook, Run
+from teardown.model.objects import Obj
+from teardown.model.refs import Ref
+from teardown.planner import workloads
+from teardown.planner.findings import Finding, Need, Note, Strength, Task
+from teardown.planner.scene import Scene
+from teardown.targets.helm.contents import POST_DELETE, PRE_DELETE, Release
+
+_SWEEP = "sweep"
+
+
+class Uninstall:
+    """The rule for one release."""
+
+    def __init__(self, release: Release) -> None:
+        self.release = release
+
+    def __call__(self, scene: Scene) -> Iterator[Finding]:
+        yield from self._newest_record_last(scene)
+        yield from self._notes(scene)
+        tasks = self._tasks(scene)
+        yield from tasks.values()
+        others = [r for r in scene.selection.rules if isinstance(r, Uninstall) and r is not self]
+        if not (tasks or others):
+            return
+        own = self._objects(scene)
+        users = self._outside_instances(scene, own)
+        for other in others:
+            if not users.isdisjoint(theirs := other._objects(scene)):
+                steps = [task.ref for task in other._tasks(scene).values()]
+                reason = f"after release {other.release}, which uses its kinds"
+                yield Need(steps, own, reason, Strength.HINT)
+                users |= {*steps, *(ref for ref in theirs if ref.gk != kinds.NAMESPACE)}
+        yield from self._around_hooks(scene, tasks, own, users)
+
+    def _around_hooks(
+        self, scene: Scene, tasks: dict[str, Task], own: set[Ref], users: set[Ref]
+    ) -> Iterator[Finding]:
+        steps = [task.ref for task in tasks.values()]
+        for index, step in enumerate(steps):
+            yield Need(steps[:index], [step], "after the earlier hooks")
+        if first := tasks.get(PRE_DELETE):
+            # Such a hook often stops the controller, or refuses while instances remain.
+            yield Need(users, [first.ref], "after what uses the release", Strength.GUESS)
+            roots = scene.ownership.roots
+            rest = [ref for ref in scene.reach.entries if users.isdisjoint(roots(ref))]
+            yield Need([first.ref], rest, "after the pre-delete hooks")
+        held = _with_descendants(scene, self._delete_hooks())
+        held |= {kinds.namespace_ref(self.release.record.ref.namespace)}
+        if last := tasks.get(POST_DELETE):
+            held |= _needed_by(scene, self.release.hooks(POST_DELETE))
+            first_gone = (own | users) - held
+            yield Need(first_gone, [last.ref], "after the release's objects", Strength.INDIRECT)
+            yield Need([last.ref], held, "after the post-delete hooks")
+
+    def _delete_hooks(self) -> dict[Ref, Hook]:
+        return {h.ref: h for event in (PRE_DELETE, POST_DELETE) for h in self.release.hooks(event)}
+
+    def _objects(self, scene: Scene) -> set[Ref]:
+        """The plan's objects that go because the release lists them, or something above them."""
+        listed, reach = self.release.objects, scene.reach
+        going = reach.entries.keys() - scene.selection.records
+        return {ref for ref in going if reach.chain(ref)[0] in listed}
+
+    def _outside_instances(self, scene: Scene, own: set[Ref]) -> set[Ref]:
+        """The plan's instances of the release's CRDs that the release neither lists nor made."""
+        catalog, reach = scene.snapshot.catalog, scene.reach
+        return {
+            obj.ref
+            for obj in reach.of(*scene.custom_kinds)
+            if obj.ref not in self.release.objects
+            and (obj.ref not in own or scene.ownership.roots(obj.ref) == {obj.ref})
+            and obj.ref not in scene.ownership.awaited
+            and obj.ref not in scene.selection.hooks
+            and catalog.kinds[obj.ref.gk].crd in self.release.crds
+        }
+
+    def _tasks(self, scene: Scene) -> dict[str, Task]:
+        """In the order in which they run."""
+        release, tasks = self.release, {}
+        if scene.options.no_hooks:
+            return {}
+        for event in (PRE_DELETE, POST_DELETE):
+            hooks = [hook for hook in release.hooks(event) if _can_run(scene, hook)]
+            title = f"Run {event} hooks of {release}: {', '.join(map(_describe, hooks))}"
+            if done := release.has_run(event):
+                is_absent = scene.snapshot.is_absent
+                hooks = [h for h in hooks if h.delete_on_success and not is_absent(h.ref)]
+                title = f"Clear the finished {event} hooks of {release}"
+            if hooks:
+                record = scene.items([release.record.ref])
+                action = Run(tuple(hooks), event, done, secrets=release.secrets, items=record)
+                tasks[event] = Task(f"{release.record.ref} {event}", title, action)
+        if leftovers := self._leftovers(scene):
+            title = f"Remove what the hooks of {release} leave: {words.describe(leftovers)}"
+            action = Run((), leftovers=tuple(leftovers))
+            tasks[_SWEEP] = Task(f"{release.record.ref} {_SWEEP}", title, action)
+        return tasks
+
+    def _leftovers(self, scene: Scene) -> list[Ref]:
+        return [
+            ref
+            for ref, hook in self._delete_hooks().items()
+            if hook.replace
+            and not hook.delete_on_success
+            and scene.snapshot.catalog.get(ref.gk)
+            and (scene.options.purge or kinds.namespace_ref(ref.namespace) in scene.reach)
+        ]
+
+    def _notes(self, scene: Scene) -> Iterator[Note]:
+        release = self.release
+        for event in (PRE_DELETE, POST_DELETE):
+            hooks = release.hooks(event)
+            if hooks and release.has_run(event):
+                yield Note(f"An earlier uninstall got past the {event} hooks of {release}.")
+            elif hooks and scene.options.no_hooks:
+                yield Note(f"--no-hooks skips the {event} hooks of {release}.")
+            elif skipped := [hook.ref for hook in hooks if not _can_run(scene, hook)]:
+                yield Note(
+                    f"Skipping {event} hook {words.some(skipped)}: "
+                    "its kind is no longer served, or its namespace is being deleted."
+                )
+
+    def _newest_record_last(self, scene: Scene) -> Iterator[Need]:
+        """It notes which hooks have run, and a rerun must not mistake an older one for it."""
+        *older, newest = (record.ref for record in self.release.history)
+        if newest not in scene.ownership.awaited:
+            yield Need(older, [newest], "after the older revisions")
+
+
+def _can_run(scene: Scene, hook: Hook) -> bool:
+    home = scene.snapshot.by_ref.get(kinds.namespace_ref(hook.ref.namespace))
+    return bool(scene.snapshot.catalog.get(hook.ref.gk)) and not (home and home.terminating)
+
+
+def _describe(hook: Hook) -> str:
+    images = f" ({', '.join(hook.images)})" if hook.images else ""
+    return f"{hook.ref.kind} {hook.ref.name}{images}"
+
+
+def _with_descendants(scene: Scene, refs: Collection[Ref]) -> set[Ref]:
+    roots = scene.ownership.roots
+    return {ref for ref in scene.reach.entries if not roots(ref).isdisjoint(refs)}
+
+
+def _needed_by(scene: Scene, hooks: Iterable[Hook]) -> set[Ref]:
+    needed = set()
+    for hook in hooks:
+        needed.add(kinds.namespace_ref(hook.ref.namespace))
+        if kind := scene.snapshot.catalog.get(hook.ref.gk):
+            needed.add(kind.crd)
+        if workloads.is_workload(hook.ref):
+            needed |= scene.parts(Obj(hook.ref, "", body=hook.manifest.content))
+    return needed
