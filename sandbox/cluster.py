@@ -81,10 +81,15 @@ class Sandbox:
         return commands.run(argv, self.environment(kubeconfig), stdin).expect(expect)
 
     def helm(
-        self, *args: object, major: int = 3, kubeconfig: Path | None = None, expect: int | None = 0
+        self,
+        *args: object,
+        major: int = 3,
+        kubeconfig: Path | None = None,
+        env: dict[str, str] | None = None,
+        expect: int | None = 0,
     ) -> commands.Result:
         argv = [binaries.helm(major), *args]
-        return commands.run(argv, self.environment(kubeconfig)).expect(expect)
+        return commands.run(argv, self.environment(kubeconfig) | (env or {})).expect(expect)
 
     def environment(self, kubeconfig: Path | None = None) -> dict[str, str]:
         """For a program that should see this cluster, and leave nothing in the user's home."""
