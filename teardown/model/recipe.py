@@ -27,6 +27,9 @@ class Clause(Part, frozen=True, kw_only=True):
     when: Annotated[
         tuple[Selector, ...], Meta(description="applies only if the plan removes one of these")
     ] = ()
+    unless: Annotated[
+        tuple[Selector, ...], Meta(description="does not apply if the plan removes one of these")
+    ] = ()
 
 
 class Keep(Clause, frozen=True, kw_only=True):

@@ -25,4 +25,6 @@ def find(scene: Scene, selectors: Iterable[Selector], default: str) -> list[Obj]
 
 
 def applies(scene: Scene, clause: Clause) -> bool:
-    return not clause.when or bool(find(scene, clause.when, "plan"))
+    if clause.when and not find(scene, clause.when, "plan"):
+        return False
+    return not find(scene, clause.unless, "plan")
