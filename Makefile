@@ -3,7 +3,7 @@ KUBE ?= 1.34
 BIN := .venv/bin
 export SANDBOX_KUBE := $(KUBE)
 
-.PHONY: demo test lint lock
+.PHONY: completions demo test lint lock
 
 demo: .venv/installed
 	$(BIN)/python -m sandbox demo
@@ -16,6 +16,11 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+completions: .venv/installed
+	$(BIN)/teardown completion bash > completions/teardown.bash
+	$(BIN)/teardown completion zsh > completions/_teardown
+	$(BIN)/teardown completion fish > completions/teardown.fish
 
 lock: .venv/installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev \
