@@ -64,6 +64,7 @@ def read_targets(values: Values) -> Targets:
         else (),
         "recipes": tuple(files[text].name if text in files else text for text in values["recipes"]),
         "user_recipes": tuple(files.values()),
+        "recipe_files": tuple(files),
     }
     return _build(Targets, values | read)
 

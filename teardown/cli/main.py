@@ -122,3 +122,19 @@ def why(**values: Any) -> None:
     from teardown.cli.why import run_why
 
     raise SystemExit(run_why(values))
+
+
+@main.command()
+@click.argument("name", required=False)
+@click.option("--schema", is_flag=True, help="Print the JSON Schema of a recipe.")
+def recipes(name: str | None, schema: bool) -> None:
+    """List the built-in recipes, or print one. Needs no cluster.
+
+    \b
+    Examples:
+      teardown recipes
+      teardown recipes hnc > my-hnc.yaml
+    """
+    from teardown.cli.recipes import run_recipes
+
+    run_recipes(name, schema)

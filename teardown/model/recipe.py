@@ -60,6 +60,9 @@ class Destroys(Clause, frozen=True, kw_only=True):
     inventory: Annotated[
         Text | None, Meta(description="path to the list of what each of the objects manages")
     ] = None
+    namesake: Annotated[
+        Text | None, Meta(description="`Kind.group` of which each manages the one with its name")
+    ] = None
 
 
 class BaseStep(Clause, frozen=True, kw_only=True, tag_field="do"):
@@ -90,6 +93,9 @@ class WaitStep(BaseStep, frozen=True, kw_only=True, tag="wait"):
     until_none: Selectors
     nudge: Annotated[
         Text | None, Meta(description="annotation to keep changing on the objects that match")
+    ] = None
+    namespaces_from_env: Annotated[
+        Text | None, Meta(description="variable of `servedBy` that lists the namespaces to look in")
     ] = None
 
 

@@ -19,6 +19,7 @@ class Targets(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     apps: tuple[str, ...] = ()
     recipes: tuple[str, ...] = ()
     user_recipes: tuple[Recipe, ...] = ()
+    recipe_files: tuple[str, ...] = ()  # Where each of those was read from.
 
 
 class Options(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -33,28 +33,62 @@ class Selector(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         Meta(description="where to look; each use of a selector has its own default"),
     ] = None
 
+    def __str__(self) -> str:
+        name = "" if self.name == "*" else f" {self.name}"
+        home = "" if self.namespace == "*" else f" in {self.namespace}"
+        terms = [f"{key}={value}" for key, value in (self.labels | self.fields).items()]
+        terms += [f"finalizer {self.finalizer}"] if self.finalizer else []
+        kind = self.kind if self.is_wild else self.kind.partition(".")[0]
+        return f"{kind}{name}{home}" + (f" with {', '.join(terms)}" if terms else "")
+
+    @property
+    def is_wild(self) -> bool:
+        return _has_wildcard(self.kind)
+
     def kinds(self, catalog: Catalog) -> list[Kind]:
-        wildcard = any(character in self.kind for character in "*?[")
-        if not wildcard:
+        if not self.is_wild:
             name, dot, group = self.kind.partition(".")
             return [
                 kind
                 for kind in catalog.named(self.kind)
                 if kind.kind == name and (kind.group == group or not dot)
             ]
-        return [k for k in catalog.stored() if fnmatchcase(_qualified(*k.gk), self.kind)]
+        stored = catalog.stored(namespaced=True if self.scope else None)
+        return [kind for kind in stored if fnmatchcase(qualified(*kind.gk), self.kind)]
 
     @property
     def scope(self) -> str:
         """The one namespace to list, or the empty string for all."""
-        return "" if any(character in self.namespace for character in "*?[") else self.namespace
+        return "" if _has_wildcard(self.namespace) else self.namespace
 
     def find(self, snapshot: Snapshot) -> list[Obj]:
-        return [
-            obj
-            for kind in self.kinds(snapshot.catalog)
-            for obj in self.filter(snapshot, snapshot.objects(kind.gk, self.scope))
-        ]
+        return self.filter(snapshot, self._listed(snapshot))
+
+    def _listed(self, snapshot: Snapshot) -> list[Obj]:
+        kinds = self.kinds(snapshot.catalog)
+        return [obj for kind in kinds for obj in snapshot.objects(kind.gk, self.scope)]
+
+    def gaps(self, snapshot: Snapshot) -> set[str]:
+        """What `find` could not see, and why."""
+        found = self.unread(snapshot, self._listed(snapshot))
+        for kind in self.kinds(snapshot.catalog):
+            if failure := snapshot.failure(kind.gk, self.scope):
+                found.add(failure.about(kind.resource))
+        if dead := snapshot.catalog.dead_service(self.kind.partition(".")[2]):
+            found.add(f"APIService {dead} does not answer")
+        return found
+
+    def unread(self, snapshot: Snapshot, objects: list[Obj]) -> set[str]:
+        """What `filter` could not see of these objects, and why."""
+        candidates = [obj for obj in objects if self._matches_metadata(obj)]
+        found = snapshot.unread(candidates) if self.fields else set()
+        for exception in self.unless:
+            found |= exception.unread(snapshot, exception._of_kind(snapshot, candidates))
+        return found
+
+    def _of_kind(self, snapshot: Snapshot, objects: list[Obj]) -> list[Obj]:
+        kinds = {kind.gk for kind in self.kinds(snapshot.catalog)}
+        return [obj for obj in objects if obj.ref.gk in kinds]
 
     def filter(self, snapshot: Snapshot, objects: list[Obj]) -> list[Obj]:
         """Applies every condition but `kind` and `among`."""
@@ -62,8 +96,7 @@ class Selector(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         if self.fields:
             found = [obj for obj in snapshot.detailed(found) if self._matches_fields(obj)]
         for exception in self.unless:
-            kinds = {kind.gk for kind in exception.kinds(snapshot.catalog)}
-            excepted = exception.filter(snapshot, [obj for obj in found if obj.ref.gk in kinds])
+            excepted = exception.filter(snapshot, exception._of_kind(snapshot, found))
             uids = {obj.uid for obj in excepted}
             found = [obj for obj in found if obj.uid not in uids]
         return found
@@ -75,7 +108,9 @@ class Selector(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
             and _has_marks(obj.labels, self.labels)
             and _has_marks(obj.annotations, self.annotations)
             and _any_matches(self.finalizer, list(obj.finalizers))
-            and _any_matches(self.owner, [_qualified(*owner.gk) for owner in obj.owners])
+            and _any_matches(
+                self.owner, [n for o in obj.owners for n in (o.kind, qualified(*o.gk))]
+            )
         )
 
     def _matches_fields(self, obj: Obj) -> bool:
@@ -89,7 +124,7 @@ class Selector(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
                 matched = wanted in values
             if not matched:
                 return False
-        return True
+        return obj.body is not None
 
 
 def values_at(value: Any, path: str) -> Iterator[Any]:
@@ -105,7 +140,11 @@ def values_at(value: Any, path: str) -> Iterator[Any]:
         yield from values_at(value.get(key), rest)
 
 
-def _qualified(group: str, kind: str) -> str:
+def _has_wildcard(pattern: str) -> bool:
+    return any(character in pattern for character in "*?[")
+
+
+def qualified(group: str, kind: str) -> str:
     return f"{kind}.{group}" if group else kind
 
 

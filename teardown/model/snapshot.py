@@ -71,6 +71,9 @@ class Failure(Struct, frozen=True):
     message: str
     forbidden: bool = False
 
+    def about(self, resource: str) -> str:
+        return f"{resource} ({'forbidden' if self.forbidden else self.message})"
+
 
 class Snapshot:
     def __init__(self, cluster: Cluster, caller: Caller, catalog: Catalog, now: float) -> None:
@@ -165,6 +168,14 @@ class Snapshot:
         for gk, namespace in {(o.ref.gk, o.ref.namespace) for o in objects if o.body is None}:
             self.failure(gk, namespace, bodies=True)
         return objects
+
+    def unread(self, objects: Iterable[Obj]) -> set[str]:
+        """Why `detailed` could not get the bodies of some of these objects."""
+        return {
+            failure.about(self.catalog.kinds[gk].resource)
+            for gk, namespace in {(o.ref.gk, o.ref.namespace) for o in objects if o.body is None}
+            if (failure := self.failure(gk, namespace, bodies=True))
+        }
 
     def unreadable(self, ref: Ref) -> Failure | None:
         return self.answers.get(Lookup(ref))

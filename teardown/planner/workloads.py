@@ -140,6 +140,13 @@ def is_running(snapshot: Snapshot, workload: Obj) -> bool:
     )
 
 
+def may_be_running(snapshot: Snapshot, workload: Obj) -> bool:
+    """Running, or its Pods could not be looked for."""
+    chain = (kinds.REPLICA_SET, kinds.POD)
+    unseen = [snapshot.failure(gk, workload.ref.namespace, bodies=True) for gk in chain]
+    return is_running(snapshot, workload) or any(unseen)
+
+
 def container_states(pod: Obj) -> Iterator[Json]:
     yield from pod.each("status", "initContainerStatuses")
     yield from pod.each("status", "containerStatuses")

@@ -61,10 +61,13 @@ async def stop(run: RunState, editor: Editor, step: Step, action: Stop) -> None:
 
     def running(snapshot: Snapshot) -> Look:
         homes = {item.ref.namespace for item in action.items}
-        places = [(gk, home) for gk in kinds.WORKLOADS for home in homes]
-        _require_listed(snapshot, places)
+        gks = {kinds.POD, kinds.REPLICA_SET, *(item.ref.gk for item in action.items)}
+        gks |= {kinds.JOB} if kinds.CRON_JOB in gks else set()
+        failures = [(gk, snapshot.failure(gk, home)) for gk in gks for home in homes]
+        _require_seen({failure.about(gk[1]) for gk, failure in failures if failure})
         stopped = (snapshot.by_uid.get(item.uid) for item in action.items)
-        return Look([pod for obj in stopped if obj for pod in workloads.pods(snapshot, obj)], True)
+        pods = (pod for obj in stopped if obj for pod in workloads.pods(snapshot, obj))
+        return Look([pod for pod in pods if not workloads.is_finished(pod)], True)
 
     await _until_none(run, editor, step, running)
 
@@ -83,15 +86,15 @@ async def wait(run: RunState, editor: Editor, step: Step, action: Wait) -> None:
     def matching(snapshot: Snapshot) -> Look:
         found = {}
         for selector in action.until_none:
-            places = [(kind.gk, selector.scope) for kind in selector.kinds(snapshot.catalog)]
-            _require_listed(snapshot, places, bodies=bool(selector.fields))
+            _require_seen(selector.gaps(snapshot))
             for obj in selector.find(snapshot):
                 planned = obj.ref in run.scene.reach
                 if {"plan": planned, "staying": not planned}.get(selector.among or "", True):
                     found[obj.ref] = obj
         servers = [snapshot.get(ref) for ref in action.controllers] if found else []
-        alive = any([workloads.is_running(snapshot, server) for server in servers if server])
-        return Look(list(found.values()), alive or not action.controllers)
+        alive = any([workloads.may_be_running(snapshot, server) for server in servers if server])
+        unknown = not action.controllers or any(map(snapshot.unreadable, action.controllers))
+        return Look(list(found.values()), alive or unknown)
 
     await _until_none(run, editor, step, matching, action)
 
@@ -101,14 +104,9 @@ class Look(NamedTuple):
     served: bool
 
 
-def _require_listed(
-    snapshot: Snapshot, places: list[tuple[tuple[str, str], str]], *, bodies: bool = False
-) -> None:
-    for gk, namespace in places:
-        if failure := snapshot.failure(gk, namespace, bodies=bodies):
-            raise Blocked(
-                Cause("unseen", f"Could not list {gk[1]} objects", evidence=(failure.message,))
-            )
+def _require_seen(gaps: set[str]) -> None:
+    if gaps:
+        raise Blocked(Cause("unseen", f"Could not list {words.some(sorted(gaps))}"))
 
 
 async def _until_none(

@@ -1,12 +1,13 @@
 """The product that a recipe describes."""
 
 from teardown.cluster.survey import Survey
+from teardown.model import words
 from teardown.model.errors import BadInput
 from teardown.model.recipe import Recipe
 from teardown.model.request import Options, Targets
-from teardown.model.snapshot import Snapshot
 from teardown.planner.selection import Selection, Source
-from teardown.recipes.loader import built_in
+from teardown.recipes import mistakes
+from teardown.recipes.loader import built_in, reject
 
 
 def recipes_in_force(targets: Targets, options: Options) -> list[Recipe]:
@@ -18,6 +19,11 @@ def recipes_in_force(targets: Targets, options: Options) -> list[Recipe]:
 async def select_products(
     survey: Survey, targets: Targets, options: Options, selection: Selection
 ) -> None:
+    catalog = survey.snapshot.catalog
+    for source, recipe in zip(targets.recipe_files, targets.user_recipes, strict=False):
+        reject(source, mistakes.against_cluster(recipe, catalog))
+        if absent := [s.kind for _, s in mistakes.selectors(recipe) if not s.kinds(catalog)]:
+            selection.notes.append(f"{source} names {words.some(absent)}, not served here.")
     known = {recipe.name: recipe for recipe in recipes_in_force(targets, options)}
     for name in targets.recipes:
         if name not in known:
@@ -29,14 +35,8 @@ async def select_products(
 
 
 async def _select(survey: Survey, recipe: Recipe, selection: Selection) -> None:
-    def unseen(snapshot: Snapshot) -> list[str]:
-        return [
-            f"{kind.resource} ({failure.message})"
-            for selector in recipe.select
-            for kind in selector.kinds(snapshot.catalog)
-            if (failure := snapshot.failure(kind.gk, selector.scope))
-        ]
-
-    selection.unseen += await survey.settle(unseen)
+    selection.unseen += await survey.settle(
+        lambda snapshot: [gap for part in recipe.select for gap in part.gaps(snapshot)]
+    )
     found = await survey.settle(lambda s: [o.ref for part in recipe.select for o in part.find(s)])
     selection.add_target(f"recipe {recipe.name}", found, Source.LISTED)

@@ -9,13 +9,15 @@ from typing import Any
 from teardown.model import kinds, words
 from teardown.model.objects import Obj, dig
 from teardown.model.plan import Remedy, Risk
-from teardown.model.recipe import DeleteStep, Recipe, ReleaseStep, Route
+from teardown.model.recipe import DeleteStep, Destroys, JobStep, Recipe, ReleaseStep, Route
 from teardown.model.refs import Ref
 from teardown.model.request import Options
-from teardown.model.selectors import values_at
+from teardown.model.selectors import Selector, values_at
 from teardown.model.snapshot import Snapshot
 from teardown.planner.findings import Finding
-from teardown.planner.recipes.finding import applies, find
+from teardown.planner.recipes.doubts import doubts
+from teardown.planner.recipes.finding import applies, find, gaps
+from teardown.planner.recipes.jobs import left_behind
 from teardown.planner.recipes.steps import released, sequence
 from teardown.planner.risks.common import allow, chains
 from teardown.planner.scene import Scene
@@ -28,10 +30,14 @@ def scene_with_recipes(
     scene = Scene(snapshot, selection, options)
     waiting = list(recipes)
     # One recipe can add objects that another knows about.
-    while recipe := next((r for r in waiting if find(scene, r.match, "plan")), None):
+    while recipe := next((r for r in waiting if _may_match(scene, r)), None):
         waiting.remove(recipe)
         scene = _apply(scene, recipe)
     return scene
+
+
+def _may_match(scene: Scene, recipe: Recipe) -> bool:
+    return bool(find(scene, recipe.match, "plan") or gaps(scene, recipe.match, "plan"))
 
 
 def _apply(scene: Scene, recipe: Recipe) -> Scene:
@@ -45,6 +51,9 @@ def _apply(scene: Scene, recipe: Recipe) -> Scene:
     for keep in (clause for clause in route.keep if applies(scene, clause)):
         reason = f"recipe {recipe.name}: {keep.why}"
         selection.kept |= {obj.ref: reason for obj in find(scene, keep.objects, "cluster")}
+    for step in route.steps:
+        if isinstance(step, JobStep) and applies(scene, step):
+            selection.pick(left_behind(recipe, step, scene), Source.LISTED)
     if (selection.picks, selection.kept) != (old.picks, old.kept):
         scene = Scene(scene.snapshot, selection, scene.options)
     else:
@@ -58,7 +67,7 @@ def _apply(scene: Scene, recipe: Recipe) -> Scene:
         if isinstance(step, ReleaseStep):
             selection.notes.append(f"Recipe {recipe.name} removes {words.some(step.finalizers)}.")
     selection.rules += (
-        partial(rule, recipe, route) for rule in (sequence, _refusals, _destruction)
+        partial(rule, recipe, route) for rule in (sequence, _refusals, _destruction, doubts)
     )
     return scene
 
@@ -77,7 +86,7 @@ def _destruction(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding
         paths = {
             (*scene.reach.chain(obj.ref), *managed)
             for obj in find(scene, clause.objects, "plan")
-            for managed in _managed(scene, obj, clause.inventory)
+            for managed in _managed(scene, obj, clause)
         }
         if paths:
             doomed = words.describe({path[-1] for path in paths})
@@ -86,10 +95,14 @@ def _destruction(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding
             yield Risk("managed-data", summary, tuple(sorted(paths)), remedies)
 
 
-def _managed(scene: Scene, obj: Obj, inventory: str | None) -> list[tuple[Ref, ...]]:
-    if inventory is None:
+def _managed(scene: Scene, obj: Obj, clause: Destroys) -> list[tuple[Ref, ...]]:
+    if clause.namesake:
+        served = Selector(clause.namesake).kinds(scene.snapshot.catalog)
+        refs = [kind.ref(obj.ref.namespace, obj.ref.name) for kind in served]
+        return [(ref,) for ref in refs if not scene.snapshot.is_absent(ref)] if refs else [()]
+    if clause.inventory is None:
         return [()]
-    entries = values_at(scene.snapshot.detailed([obj])[0].body, inventory)
+    entries = values_at(scene.snapshot.detailed([obj])[0].body, clause.inventory)
     return [(ref,) for ref in map(inventory_ref, entries) if ref and ref not in scene.reach]
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from teardown.model import kinds, words
-from teardown.model.actions import Action, Hook, Patch, Release, Run, Sealed, Stop, Wait
+from teardown.model import words
+from teardown.model.actions import Action, Patch, Release, Stop, Wait
 from teardown.model.conventions import custom_finalizers
-from teardown.model.objects import Obj, dig
-from teardown.model.plan import Remedy, Risk
+from teardown.model.plan import Risk
 from teardown.model.recipe import (
     DeleteStep,
     JobStep,
@@ -16,50 +15,37 @@ from teardown.model.recipe import (
     RecipeStep,
     ReleaseStep,
     Route,
+    StopStep,
     WaitStep,
 )
 from teardown.model.refs import Ref
 from teardown.planner import workloads
-from teardown.planner.findings import Finding, Need, Note, Strength, Task
-from teardown.planner.recipes.finding import applies, find
-from teardown.planner.risks.common import chains
+from teardown.planner.findings import Finding, Need, Strength, Task
+from teardown.planner.recipes import serving
+from teardown.planner.recipes.finding import applies, find, gaps, taken_along
+from teardown.planner.recipes.jobs import job_task
 from teardown.planner.scene import Scene
-from teardown.planner.sparing import held_by
 
 
 def sequence(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding]:
+    steps = {number: s for number, s in enumerate(route.steps, 1) if applies(scene, s)}
+    yield from serving.dead_controllers(recipe, steps.values(), scene)
     previous: set[Ref] = set()
-    for number, step in enumerate(route.steps, 1):
-        if not applies(scene, step):
-            continue
-        servers = find(scene, step.served_by, "cluster")
-        alive = any(workloads.is_running(scene.snapshot, server) for server in servers)
-        if step.served_by and not alive:
-            yield from _without_controller(recipe, step, scene)
-            if isinstance(step, WaitStep):
-                continue
-
+    for number, step in steps.items():
         if isinstance(step, DeleteStep):
             starts = {obj.ref for obj in find(scene, step.objects, "plan")}
-            ends = scene.families(starts) | {i.ref for i in _instances(scene, step)}
-        elif action := _action(scene, step, servers):
-            task = Task(f"{recipe.name} {number}", _title(action), action)
-            starts = ends = {task.ref}
-            yield task
-            yield Need(
-                starts,
-                _outlives(scene, action),
-                f"after recipe {recipe.name} is done with it",
-                Strength.RECIPE,
-            )
+            ends = scene.families(starts) | {obj.ref for obj in taken_along(scene, step)}
+            yield from _crds_before_other_owners(recipe, step, scene)
         else:
-            continue
+            findings = list(_task(recipe, step, f"{recipe.name} {number}", scene))
+            starts = ends = {finding.ref for finding in findings if isinstance(finding, Task)}
+            yield from findings
         if starts:
-            yield Need(
-                previous - starts, starts, f"recipe {recipe.name}: {step.why}", Strength.RECIPE
-            )
+            reason = f"recipe {recipe.name}: {step.why}"
+            yield Need(previous - starts, starts, reason, Strength.RECIPE)
+            servers = [server.ref for server in serving.servers(scene, step)]
             reason = f"after what it serves, by recipe {recipe.name}"
-            yield Need(ends, [server.ref for server in servers], reason, Strength.RECIPE)
+            yield Need(ends, servers, reason, Strength.RECIPE)
             previous = ends
 
 
@@ -67,10 +53,9 @@ def released(scene: Scene, step: RecipeStep) -> set[tuple[Ref, str]]:
     """The finalizers that a step removes, or waits to see removed."""
     if isinstance(step, ReleaseStep):
         groups = [(find(scene, step.objects, "plan"), step.finalizers)]
-    elif isinstance(step, WaitStep):
-        groups = [
-            (find(scene, [s], "cluster"), (s.finalizer,)) for s in step.until_none if s.finalizer
-        ]
+    elif isinstance(step, WaitStep) and not serving.is_unserved(scene, step):
+        selectors = serving.awaited(scene, step)
+        groups = [(find(scene, [s], "cluster"), (s.finalizer,)) for s in selectors if s.finalizer]
     else:
         groups = []
     return {
@@ -82,84 +67,52 @@ def released(scene: Scene, step: RecipeStep) -> set[tuple[Ref, str]]:
     }
 
 
-def _instances(scene: Scene, step: DeleteStep) -> list[Obj]:
-    crds = find(scene, step.objects, "plan") if step.before_instances else []
-    return [obj for crd in crds if crd.ref.gk == kinds.CRD for obj in held_by(scene.snapshot, crd)]
+def _crds_before_other_owners(recipe: Recipe, step: DeleteStep, scene: Scene) -> Iterator[Finding]:
+    """The collector would delete an owned instance while its CRD still stands."""
+    instances = {obj.ref: obj for obj in taken_along(scene, step)}
+    owned = {ref: scene.reach.planned_owners(obj) for ref, obj in instances.items() if obj.owners}
+    owners = {owner for found in owned.values() for owner in found if owner not in instances}
+    reason = f"after the CRD of what it owns, by recipe {recipe.name}"
+    yield Need(owned.keys(), owners, reason, Strength.RECIPE)
 
 
-def _action(scene: Scene, step: RecipeStep, servers: list[Obj]) -> Action | None:
-    if isinstance(step, WaitStep):
-        return Wait(step.until_none, step.nudge or "", tuple(server.ref for server in servers))
+def _task(recipe: Recipe, step: RecipeStep, name: str, scene: Scene) -> Iterator[Finding]:
     if isinstance(step, JobStep):
-        return _job(scene, step)
-    objects = find(scene, step.objects, "plan")
+        yield from job_task(recipe, step, name, scene)
+    elif isinstance(step, WaitStep):
+        yield from _wait(recipe, step, name, scene)
+    elif not isinstance(step, DeleteStep):
+        verb, action = _change(step, scene)
+        if refs := [item.ref for item in action.items]:
+            task = Task(name, f"{verb} {words.describe(refs)}", action)
+            yield task
+            reason = f"after recipe {recipe.name} is done with it"
+            yield Need([task.ref], refs, reason, Strength.RECIPE)
+
+
+def _change(step: PatchStep | StopStep | ReleaseStep, scene: Scene) -> tuple[str, Action]:
+    refs = [obj.ref for obj in find(scene, step.objects, "plan")]
     if isinstance(step, ReleaseStep):
         # Every match, not only those that hold one now: the controller is still running.
-        action: Action = Release(step.finalizers, items=scene.items(obj.ref for obj in objects))
-    elif isinstance(step, PatchStep):
-        action = Patch(step.merge, items=scene.items(obj.ref for obj in objects))
-    else:
-        action = Stop(
-            items=scene.items(obj.ref for obj in objects if workloads.is_workload(obj.ref))
+        action = Release(step.finalizers, items=scene.items(refs))
+        return f"Clear {words.some(step.finalizers)} from", action
+    if isinstance(step, PatchStep):
+        return "Patch", Patch(step.merge, items=scene.items(refs))
+    return "Stop", Stop(items=scene.items(filter(workloads.is_workload, refs)))
+
+
+def _wait(recipe: Recipe, step: WaitStep, name: str, scene: Scene) -> Iterator[Finding]:
+    selectors = serving.awaited(scene, step)
+    if unseen := gaps(scene, selectors, "cluster"):
+        summary = (
+            f"Recipe {recipe.name} has to wait on objects that could not be listed: "
+            f"{words.some(sorted(unseen))}. Run again when they can be."
         )
-    return action if action.items else None
-
-
-def _job(scene: Scene, step: JobStep) -> Run | None:
-    if scene.snapshot.is_absent(kinds.namespace_ref(step.namespace)):
-        return None
-    metadata = {"name": step.name, "namespace": step.namespace}
-    manifest = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": step.spec}
-    containers = workloads.containers(dig(step.spec, "template", "spec") or {})
-    images = tuple(str(container.get("image")) for container in containers)
-    ref = Ref(*kinds.JOB, step.namespace, step.name)
-    return Run((Hook(ref, Sealed(manifest), images, delete_on_success=True),))
-
-
-def _outlives(scene: Scene, action: Action) -> set[Ref]:
-    """What an action works on, or runs with."""
-    refs = {item.ref for item in action.items}
-    for hook in action.hooks if isinstance(action, Run) else ():
-        job = Obj(hook.ref, "", body=hook.manifest.content)
-        refs |= {kinds.namespace_ref(hook.ref.namespace), *scene.parts(job)}
-    return refs
-
-
-def _title(action: Action) -> str:
-    what = words.describe([item.ref for item in action.items])
-    match action:
-        case Wait():
-            return f"Wait on {words.some(selector.kind for selector in action.until_none)}"
-        case Run():
-            return f"Run {action.hooks[0].ref} ({words.some(action.hooks[0].images)})"
-        case Release():
-            return f"Clear {words.some(action.finalizers)} from {what}"
-        case _:
-            return f"{type(action).__name__} {what}"
-
-
-def _without_controller(recipe: Recipe, step: RecipeStep, scene: Scene) -> Iterator[Finding]:
-    """Says at once what would otherwise show only when the timeout runs out."""
-    if isinstance(step, WaitStep):
-        stuck = find(scene, step.until_none, "cluster")
-        strippable = all(selector.finalizer for selector in step.until_none)
-    elif isinstance(step, DeleteStep):
-        objects = [*find(scene, step.objects, "plan"), *_instances(scene, step)]
-        stuck, strippable = [obj for obj in objects if custom_finalizers(obj)], True
-    else:
+        yield Risk("recipe", summary, remedies=(serving.SKIP_RECIPE,))
+    if serving.is_unserved(scene, step):
         return
-    if not stuck:
-        return
-    refs = {obj.ref for obj in stuck}
-    wanted = words.some(f"{selector.kind} {selector.name}" for selector in step.served_by)
-    summary = (
-        f"Recipe {recipe.name} needs {wanted} for {words.describe(refs)}, and it is not running."
-    )
-    if strippable and (scene.options.strip_finalizers or scene.options.force_finalizers):
-        yield Note(summary)
-        return
-    remedies = (Remedy("Skip the recipe", ("--no-recipes",)),)
-    if strippable:
-        remedies = (Remedy("Go on without its cleanup", ("--strip-finalizers",)),)
-    advice = " Restoring it also carries out every deletion that is pending."
-    yield Risk("dead-controller", summary + advice, chains(scene, refs), remedies)
+    # With some controllers out of sight, the death of the others proves nothing.
+    known = [] if gaps(scene, step.served_by, "cluster") else serving.servers(scene, step)
+    action = Wait(selectors, step.nudge or "", tuple(server.ref for server in known))
+    waking = ", annotating each" if step.nudge else ""
+    yield Task(name, f"Wait until there is no {words.some(selectors)}{waking}", action)
