@@ -17,6 +17,8 @@ class Planned:
         )
         self.removes = {name_of(i["ref"]) for action in removals for i in action.get("items", ())}
         self.kept = {name_of(kept["ref"]): kept["reason"] for kept in plan["kept"]}
+        actions = (step["action"]["do"] for step in plan["steps"])
+        self.chores = [do for do in actions if do not in ("remove", "handover")]
         self.risks = {}
         for risk in plan["risks"]:
             chains = self.risks.setdefault(risk["name"], [])
