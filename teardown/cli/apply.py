@@ -21,6 +21,7 @@ from teardown.run import saved
 from teardown.run.planning import Prepared, prepare
 from teardown.run.rehearsal import rehearse
 from teardown.run.scheduler import Scheduler
+from teardown.views.backup import show_backup
 from teardown.views.jsonl import JsonView
 from teardown.views.log import LogView, remark
 from teardown.views.review import review
@@ -78,6 +79,8 @@ class _Apply:
         elif asks and plan.steps and not self._confirmed(plan):
             raise Refused("Not confirmed. Nothing was changed.")
         else:
+            if values["backup"] and plan.steps:
+                self._back_up(prepared, Path(values["backup"]))
             summary = session.wait(self._carry_out(prepared))
         show_summary(summary, self.prose, session.diagnostics, connection_words(values))
         self.emit(summary)
@@ -105,6 +108,12 @@ class _Apply:
     def _confirmed(self, plan: Plan) -> bool:
         question = f"Remove all this from {click.unstyle(plan.cluster.name)}?"
         return click.confirm(question, err=True)
+
+    def _back_up(self, prepared: Prepared, folder: Path) -> None:
+        from teardown.run.backup import back_up
+
+        files = self.session.wait(back_up(prepared, folder))
+        show_backup(files, self.session.diagnostics, connection_words(self.values))
 
     def _rehearse(self, prepared: Prepared) -> Summary:
         def emit(event: Event) -> None:

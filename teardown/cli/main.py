@@ -72,6 +72,12 @@ def plan(**values: Any) -> None:
     help="When to give up; 0 for never.",
 )
 @option(
+    "--backup",
+    type=click.Path(file_okay=False),
+    metavar="DIR",
+    help="First save what will be removed, secret values included.",
+)
+@option(
     "--concurrency",
     type=click.IntRange(1, 1024),
     default=64,

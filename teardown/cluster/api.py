@@ -1,8 +1,8 @@
 """Kubernetes verbs on kinds and objects."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from typing import Literal
+from collections.abc import AsyncIterator, Callable
+from typing import Literal, TypeVar
 from urllib.parse import quote
 
 from msgspec import json
@@ -21,6 +21,8 @@ _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}
 _PAGE = {False: 10_000, True: 1_000}
 _RESTARTS = 8
 
+T = TypeVar("T")
+Decode = Callable[[Kind, bytes], tuple[list[T], wire.ListMetadata]]
 Policy = Literal["Background", "Orphan"]
 
 
@@ -67,9 +69,33 @@ class Api:
     ) -> tuple[list[Obj], str]:
         """A consistent list, and the version from which to watch it."""
         kind = await self.kind(gk)
+        params = {key: value for key, value in selectors.items() if value}
+        decode = wire.decode_page if bodies else wire.decode_metadata_page
+        return await self._list(kind, namespace, params, bodies, decode)
+
+    async def documents(self, gk: GroupKind, namespace: str) -> list[Json]:
+        """Whole objects, secret values included."""
+        return (await self._list(await self.kind(gk), namespace, {}, True, wire.decode_documents))[
+            0
+        ]
+
+    async def _list(
+        self, kind: Kind, namespace: str, params: dict[str, str], bodies: bool, decode: Decode[T]
+    ) -> tuple[list[T], str]:
+        async def pages(limit: int) -> tuple[list[T], str]:
+            path, accept = _collection(kind, namespace), JSON if bodies else _METADATA_LIST
+            query = params | {"limit": str(limit)}
+            found: list[T] = []
+            while True:
+                page, metadata = decode(kind, await self.http.read(path, query, accept))
+                found += page
+                if not metadata.next_page:
+                    return found, metadata.resource_version
+                query["continue"] = metadata.next_page
+
         for _ in range(_RESTARTS):
             try:
-                return await self._pages(kind, namespace, bodies, _PAGE[bodies], selectors)
+                return await pages(_PAGE[bodies])
             except ApiError as error:
                 if error.status == 404 and await self._is_withdrawn(kind):
                     return [], ""
@@ -77,21 +103,7 @@ class Api:
                     raise
                 await asyncio.sleep(0.1)
         # Continue tokens keep expiring, or the kind keeps flickering: ask for it all at once.
-        return await self._pages(kind, namespace, bodies, 0, selectors)
-
-    async def _pages(
-        self, kind: Kind, namespace: str, bodies: bool, limit: int, selectors: dict[str, str]
-    ) -> tuple[list[Obj], str]:
-        params = {key: value for key, value in selectors.items() if value} | {"limit": str(limit)}
-        objects: list[Obj] = []
-        while True:
-            accept = JSON if bodies else _METADATA_LIST
-            reply = await self.http.read(_collection(kind, namespace), params, accept)
-            page, metadata = wire.decode_page(kind, reply, bodies)
-            objects += page
-            if not metadata.next_page:
-                return objects, metadata.resource_version
-            params["continue"] = metadata.next_page
+        return await pages(0)
 
     async def _is_withdrawn(self, kind: Kind) -> bool:
         """A 404 on a list means "none" only if the cluster no longer serves the kind."""

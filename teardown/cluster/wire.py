@@ -53,13 +53,13 @@ class Partial(Struct, gc=False):
     metadata: Metadata = field(default_factory=Metadata)
 
 
-class _ListMetadata(Struct, rename="camel"):
+class ListMetadata(Struct, rename="camel"):
     resource_version: str = ""
     next_page: str = field(name="continue", default="")
 
 
 class Page(Struct, Generic[T]):
-    metadata: _ListMetadata = field(default_factory=_ListMetadata)
+    metadata: ListMetadata = field(default_factory=ListMetadata)
     items: list[T] | None = None
 
 
@@ -80,12 +80,20 @@ def holds_secrets(kind: Kind) -> bool:
     return kind.gk in (SECRET, CONFIG_MAP)
 
 
-def decode_page(kind: Kind, data: bytes, bodies: bool) -> tuple[list[Obj], _ListMetadata]:
-    if bodies:
-        page = _decode_raw_page(data)
-        return [decode_object(kind, item) for item in page.items or ()], page.metadata
-    partial = _decode_partial_page(data)
-    return [to_object(kind, item.metadata) for item in partial.items or ()], partial.metadata
+def decode_metadata_page(kind: Kind, data: bytes) -> tuple[list[Obj], ListMetadata]:
+    page = _decode_partial_page(data)
+    return [to_object(kind, item.metadata) for item in page.items or ()], page.metadata
+
+
+def decode_page(kind: Kind, data: bytes) -> tuple[list[Obj], ListMetadata]:
+    page = _decode_raw_page(data)
+    return [decode_object(kind, item) for item in page.items or ()], page.metadata
+
+
+def decode_documents(kind: Kind, data: bytes) -> tuple[list[Json], ListMetadata]:
+    page = json.decode(data, type=Page[Json])
+    header = {"apiVersion": kind.api_version, "kind": kind.kind}  # Items of a list omit it.
+    return [header | item for item in page.items or ()], page.metadata
 
 
 def decode_object(kind: Kind, data: bytes | Raw) -> Obj:

@@ -16,11 +16,12 @@ from teardown.planner.ownership import Ownership
 
 def owner_needs(ownership: Ownership) -> Iterator[Need]:
     """A live owner would only rebuild its dependents, so it goes first."""
-    dependents: dict[tuple[Ref, ...], list[Ref]] = defaultdict(list)
+    dependents: dict[tuple[tuple[Ref, ...], bool], list[Ref]] = defaultdict(list)
     for ref, owners in ownership.owners.items():
-        dependents[tuple(owners)].append(ref)
-    for first, then in dependents.items():
-        yield Need(first, then, WITH_ITS_OWNER)
+        dependents[tuple(owners), ref in ownership.carriers].append(ref)
+    for (first, carried), then in dependents.items():
+        # What the collector will not take anyway can go earlier, if something harder says so.
+        yield Need(first, then, WITH_ITS_OWNER, Strength.HARD if carried else Strength.INDIRECT)
 
 
 def last_needs(nodes: Collection[Ref], lasts: Iterable[Last]) -> Iterator[Need]:
