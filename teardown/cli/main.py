@@ -1,25 +1,39 @@
 """The commands and their options. The work is imported only when a command runs."""
 
+import os
+import sys
 from typing import Any
 
 import click
 
 from teardown.cli import options
+from teardown.cli.completion import candidates, shells
+from teardown.cli.completion.candidates import from_cluster, or_files
+from teardown.cli.help import OUTPUT, RUNNING, SAFETY, Command, Group
 from teardown.cli.options import Duration, option
 
 
-class _Apply(click.Command):
+class _Program(Group):
+    def main(self, *args: Any, **settings: Any) -> Any:
+        if os.path.basename(sys.argv[0]).startswith("kubectl-"):  # noqa: PTH119
+            settings["prog_name"] = "kubectl teardown"
+        settings["complete_var"] = shells.VARIABLE
+        return super().main(*args, **settings)
+
+
+class _Apply(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        # Its value comes only after `=`, so that `--dry-run ns/shop` keeps its target.
-        return super().parse_args(ctx, [f"{a}=client" if a == "--dry-run" else a for a in args])
+        return super().parse_args(ctx, options.spell_out_dry_run(args))
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(package_name="teardown", prog_name="teardown", message="%(prog)s %(version)s")
+@click.group(
+    cls=_Program,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="teardown", message="teardown %(version)s")
 def main() -> None:
     """Remove things from a Kubernetes cluster completely, in an order that works.
 
-    \b
     Examples:
       teardown plan -f operator.yaml
       teardown apply --release keeper -n dams
@@ -28,22 +42,30 @@ def main() -> None:
 
 
 @main.command()
+@click.argument("names", nargs=-1, metavar="[KIND/NAME]...", shell_complete=from_cluster("objects"))
 @options.targets
 @options.planning
-@option("--out", type=click.Path(dir_okay=False), metavar="FILE", help="Save the plan for `apply`.")
+@option(
+    "--out",
+    type=click.Path(dir_okay=False),
+    metavar="FILE",
+    section=OUTPUT,
+    help="Save the plan for `apply`.",
+)
 @option(
     "-o",
     "--output",
     type=click.Choice(["table", "json", "yaml", "dot", "mermaid"]),
     default="table",
-    help="How to print the plan.",
+    section=OUTPUT,
+    metavar="FORMAT",
+    help="table, json, yaml, dot or mermaid.",
 )
-@option("--exit-code", is_flag=True, help="Exit 4 if there is something to remove.")
+@option("--exit-code", is_flag=True, section=OUTPUT, help="Exit 4 if there is something to remove.")
 @options.connection
 def plan(**values: Any) -> None:
     """Show what would be removed, in what order, and why. Changes nothing.
 
-    \b
     Examples:
       teardown plan ns/shop
       teardown plan -l app=shop -n shop --out shop.plan
@@ -55,26 +77,35 @@ def plan(**values: Any) -> None:
 
 
 @main.command(cls=_Apply)
+@click.argument(
+    "names",
+    nargs=-1,
+    metavar="[KIND/NAME... | PLAN_FILE]",
+    shell_complete=or_files(from_cluster("objects")),
+)
 @options.targets
 @options.planning
 @option(
     "--dry-run",
     type=click.Choice(["client", "server"]),
     metavar="[=server]",
+    section=SAFETY,
     help="Change nothing. With =server, also ask whether each delete would be accepted.",
 )
-@option("-y", "--yes", is_flag=True, help="Do not ask. This accepts no risk.")
+@option("-y", "--yes", is_flag=True, section=SAFETY, help="Do not ask. This accepts no risk.")
 @option(
     "--timeout",
     type=Duration(),
     default="15m",
     show_default=True,
+    section=RUNNING,
     help="When to give up; 0 for never.",
 )
 @option(
     "--backup",
     type=click.Path(file_okay=False),
     metavar="DIR",
+    section=SAFETY,
     help="First save what will be removed, secret values included.",
 )
 @option(
@@ -83,6 +114,7 @@ def plan(**values: Any) -> None:
     default=64,
     show_default=True,
     metavar="N",
+    section=RUNNING,
     help="The most requests at once.",
 )
 @option(
@@ -90,13 +122,14 @@ def plan(**values: Any) -> None:
     "--output",
     type=click.Choice(["table", "json"]),
     default="table",
-    help="With json, print one event a line.",
+    section=OUTPUT,
+    metavar="FORMAT",
+    help="table, or json for one event a line.",
 )
 @options.connection
 def apply(**values: Any) -> None:
     """Review a plan and carry it out. Takes targets, or the file of a saved plan.
 
-    \b
     Examples:
       teardown apply -f operator.yaml --dry-run
       teardown apply ns/shop --strip-finalizers
@@ -108,19 +141,22 @@ def apply(**values: Any) -> None:
 
 
 @main.command()
-@click.argument("name", required=False, metavar="[KIND/NAME]")
+@click.argument(
+    "name", required=False, metavar="[KIND/NAME]", shell_complete=from_cluster("objects")
+)
 @option(
     "-o",
     "--output",
     type=click.Choice(["table", "json"]),
     default="table",
-    help="How to print the causes.",
+    section=OUTPUT,
+    metavar="FORMAT",
+    help="table or json.",
 )
 @options.connection
 def why(**values: Any) -> None:
     """Explain what blocks a deletion. With no name, explain everything that is stuck.
 
-    \b
     Examples:
       teardown why
       teardown why ns/shop
@@ -131,12 +167,11 @@ def why(**values: Any) -> None:
 
 
 @main.command()
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=candidates.recipes)
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of a recipe.")
 def recipes(name: str | None, schema: bool) -> None:
     """List the built-in recipes, or print one. Needs no cluster.
 
-    \b
     Examples:
       teardown recipes
       teardown recipes hnc > my-hnc.yaml
@@ -144,3 +179,16 @@ def recipes(name: str | None, schema: bool) -> None:
     from teardown.cli.recipes import run_recipes
 
     run_recipes(name, schema)
+
+
+@main.command()
+@click.argument("shell", type=click.Choice(list(shells.SHELLS)), metavar="bash|zsh|fish")
+def completion(shell: str) -> None:
+    """Print a shell's tab completion script. Load it from the shell's start-up file.
+
+    Examples:
+      eval "$(teardown completion bash)"
+      eval "$(teardown completion zsh)"
+      teardown completion fish | source
+    """
+    click.echo(shells.SHELLS[shell](main, {}, "teardown", shells.VARIABLE).source(), nl=False)
