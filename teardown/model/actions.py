@@ -92,6 +92,7 @@ class Wait(BaseAction, frozen=True):
     until_none: tuple[Selector, ...]
     nudge: str = ""  # An annotation to keep changing on those objects, to wake their controller.
     controllers: tuple[Ref, ...] = ()  # With none of these running, waiting is pointless.
+    quiet_for: float = 0  # Seconds for which nothing may match.
 
 
 class Hook(Struct, frozen=True):

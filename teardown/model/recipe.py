@@ -94,6 +94,9 @@ class WaitStep(BaseStep, frozen=True, kw_only=True, tag="wait"):
     nudge: Annotated[
         Text | None, Meta(description="annotation to keep changing on the objects that match")
     ] = None
+    quiet_for: Annotated[
+        float, Meta(ge=0, description="seconds with no match, for work that starts after a delay")
+    ] = 0
     namespaces_from_env: Annotated[
         Text | None, Meta(description="variable of `servedBy` that lists the namespaces to look in")
     ] = None

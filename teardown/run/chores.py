@@ -117,12 +117,17 @@ async def _until_none(
     action: Wait | None = None,
 ) -> None:
     pause, nudged, served = 0.05, 0.0, time.monotonic()
+    busy = time.monotonic()
     while True:
         left, is_served = await (await run.survey.afresh()).settle(look)
+        now = time.monotonic()
         if not left:
             run.waits.pop(step.id, None)
-            return
-        now = time.monotonic()
+            if not action or now - busy >= action.quiet_for:
+                return
+            await asyncio.sleep(_SLOWEST_POLL)
+            continue
+        busy = now
         served = now if is_served else served
         what = words.describe([obj.ref for obj in left])
         run.waits[step.id] = Cause("recipe-wait", f"{step.title}: {what} still to go")

@@ -113,6 +113,6 @@ def _wait(recipe: Recipe, step: WaitStep, name: str, scene: Scene) -> Iterator[F
         return
     # With some controllers out of sight, the death of the others proves nothing.
     known = [] if gaps(scene, step.served_by, "cluster") else serving.servers(scene, step)
-    action = Wait(selectors, step.nudge or "", tuple(server.ref for server in known))
+    action = Wait(selectors, step.nudge or "", tuple(s.ref for s in known), step.quiet_for)
     waking = ", annotating each" if step.nudge else ""
     yield Task(name, f"Wait until there is no {words.some(selectors)}{waking}", action)
