@@ -123,7 +123,13 @@ class JobStep(BaseStep, frozen=True, kw_only=True, tag="job"):
     spec: Annotated[Json, Meta(min_length=1, description="a JobSpec")]
 
 
-RecipeStep = DeleteStep | PatchStep | WaitStep | StopStep | ReleaseStep | JobStep
+class HooksStep(BaseStep, frozen=True, kw_only=True, tag="hooks"):
+    """Fixes the place of the pre-delete hooks of the Helm release that holds these objects."""
+
+    objects: Selectors
+
+
+RecipeStep = DeleteStep | PatchStep | WaitStep | StopStep | ReleaseStep | JobStep | HooksStep
 
 
 class Route(Part, frozen=True, kw_only=True):

@@ -57,6 +57,8 @@ class Selection:
     product_crds: set[Ref] = field(default_factory=set)
     # Finalizers that a recipe clears from objects that stay.
     released: set[tuple[Ref, str]] = field(default_factory=set)
+    # The step that would run a release's pre-delete hooks, with that release's objects.
+    preludes: dict[Ref, set[Ref]] = field(default_factory=dict)
     rules: list[Rule] = field(default_factory=list)
     recipes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -9,6 +9,7 @@ from teardown.model.conventions import custom_finalizers
 from teardown.model.plan import Risk
 from teardown.model.recipe import (
     DeleteStep,
+    HooksStep,
     JobStep,
     PatchStep,
     Recipe,
@@ -36,6 +37,10 @@ def sequence(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding]:
             starts = {obj.ref for obj in find(scene, step.objects, "plan")}
             ends = scene.families(starts) | {obj.ref for obj in taken_along(scene, step)}
             yield from _crds_before_other_owners(recipe, step, scene)
+        elif isinstance(step, HooksStep):
+            held = {obj.ref for obj in find(scene, step.objects, "plan")}
+            starts = {task for task, refs in scene.selection.preludes.items() if refs & held}
+            ends = starts | previous  # A release may have no hooks left to run.
         else:
             findings = list(_task(recipe, step, f"{recipe.name} {number}", scene))
             starts = ends = {finding.ref for finding in findings if isinstance(finding, Task)}
@@ -81,7 +86,7 @@ def _task(recipe: Recipe, step: RecipeStep, name: str, scene: Scene) -> Iterator
         yield from job_task(recipe, step, name, scene)
     elif isinstance(step, WaitStep):
         yield from _wait(recipe, step, name, scene)
-    elif not isinstance(step, DeleteStep):
+    elif not isinstance(step, DeleteStep | HooksStep):
         verb, action = _change(step, scene)
         if refs := [item.ref for item in action.items]:
             task = Task(name, f"{verb} {words.describe(refs)}", action)

@@ -95,11 +95,11 @@ class Uninstall:
             if hooks:
                 record = scene.items([release.record.ref])
                 action = Run(tuple(hooks), event, done, secrets=release.secrets, items=record)
-                tasks[event] = Task(f"{release.record.ref} {event}", title, action)
+                tasks[event] = Task(_task_name(release, event), title, action)
         if leftovers := self._leftovers(scene):
             title = f"Remove what the hooks of {release} leave: {words.describe(leftovers)}"
             action = Run((), leftovers=tuple(leftovers))
-            tasks[_SWEEP] = Task(f"{release.record.ref} {_SWEEP}", title, action)
+            tasks[_SWEEP] = Task(_task_name(release, _SWEEP), title, action)
         return tasks
 
     def _leftovers(self, scene: Scene) -> list[Ref]:
@@ -131,6 +131,14 @@ class Uninstall:
         *older, newest = (record.ref for record in self.release.history)
         if newest not in scene.ownership.awaited:
             yield Need(older, [newest], "after the older revisions")
+
+
+def _task_name(release: Release, event: str) -> str:
+    return f"{release.record.ref} {event}"
+
+
+def prelude(release: Release) -> Ref:
+    return Task(_task_name(release, PRE_DELETE), "", Run(())).ref
 
 
 def _can_run(scene: Scene, hook: Hook) -> bool:

@@ -13,7 +13,7 @@ from teardown.model.request import Options, Targets
 from teardown.planner.selection import Selection, Source
 from teardown.targets.helm import records
 from teardown.targets.helm.contents import HOLDERS, POST_DELETE, PRE_DELETE, ChartHook, Release
-from teardown.targets.helm.ordering import Uninstall
+from teardown.targets.helm.ordering import Uninstall, prelude
 
 _ADDRESS = re.compile(r"(?:([a-z0-9-]{1,63})/)?([a-z0-9](?:[a-z0-9.-]{0,61}[a-z0-9])?)")
 _POLICY = "helm.sh/resource-policy"
@@ -52,6 +52,7 @@ async def add_release(
             _pick_crd_folder(release, options, selection)
             _pick_hook_leftovers(release, options, selection)
             selection.rules.append(Uninstall(release))
+            selection.preludes[prelude(release)] = set(release.objects)
 
 
 def _pick_objects(
