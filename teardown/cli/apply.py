@@ -4,17 +4,16 @@ import asyncio
 import math
 import os
 import signal
-import sys
 from pathlib import Path
-from typing import Protocol
 
 import click
 
+from teardown.cli.audience import Audience
 from teardown.cli.invocation import TARGETS, Values, connection_words, read_options, read_targets
 from teardown.cli.plan import check_applicable
 from teardown.cli.session import Interrupted, Session
-from teardown.model.errors import BadInput, Refused, TeardownError
-from teardown.model.events import Cause, Emit, Event, Notice, Outcome, Planned, Summary
+from teardown.model.errors import BadInput, Refused
+from teardown.model.events import Cause, Event, Notice, Planned, Summary
 from teardown.model.plan import Plan
 from teardown.model.request import Options
 from teardown.run import saved
@@ -22,51 +21,41 @@ from teardown.run.planning import Prepared, prepare
 from teardown.run.rehearsal import rehearse
 from teardown.run.scheduler import Scheduler
 from teardown.views.backup import show_backup
-from teardown.views.jsonl import JsonView
-from teardown.views.log import LogView, remark
+from teardown.views.log import remark
 from teardown.views.review import review
 from teardown.views.summary import show_summary
+from teardown.views.text import plain
 
 _TICK = 0.1
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-class ProgressView(Protocol):
-    def show(self, event: Event) -> None: ...
-    def tick(self) -> None: ...
-    def close(self) -> None: ...
-
-
 def run_apply(values: Values) -> int:
     command = _Apply(values)
-    return command.session.main(command.run, command.report_error)
+    return command.audience.main(command.run)
+
+
+def report_misuse(values: Values, message: str) -> None:
+    """Gives reports their summary when the command line itself is wrong."""
+
+    def summary() -> Summary:
+        return Summary(outcome="invalid", exit_code=2, causes=(Cause("error", message),))
+
+    Audience("apply", Session(values)).main(summary)
 
 
 class _Apply:
     def __init__(self, values: Values) -> None:
         self.values = values
         self.session = session = Session(values)
-        as_json = values["output"] == "json"
-        self.prose = session.diagnostics if as_json else session.results
-        self.listeners: list[Emit] = [JsonView(session.results).show] if as_json else []
+        self.audience = Audience("apply", session)
+        self.emit = self.audience.emit
+        self.prose = session.diagnostics if self.audience.setting.as_events else session.results
 
-    def emit(self, event: Event) -> None:
-        for listener in self.listeners:
-            listener(event)
-
-    def report_error(self, error: TeardownError) -> None:
-        outcomes: dict[type, Outcome] = {Refused: "refused", Interrupted: "interrupted"}
-        outcome = outcomes.get(type(error), "failed")
-        self.emit(
-            Summary(
-                outcome=outcome, exit_code=error.exit_code, causes=(Cause("error", str(error)),)
-            )
-        )
-
-    def run(self) -> int:
+    def run(self) -> Summary:
         values, session = self.values, self.session
         asks = not (values["yes"] or values["dry_run"])
-        if asks and (not sys.stdin.isatty() or "-" in values["files"]):
+        if asks and (not os.isatty(0) or "-" in values["files"]):
             raise BadInput("There is no terminal to ask on. Add --yes, or use --dry-run.")
         prepared = self._prepare()
         plan = prepared.plan
@@ -83,8 +72,7 @@ class _Apply:
                 self._back_up(prepared, Path(values["backup"]))
             summary = session.wait(self._carry_out(prepared))
         show_summary(summary, self.prose, session.diagnostics, connection_words(values))
-        self.emit(summary)
-        return summary.exit_code
+        return summary
 
     def _prepare(self) -> Prepared:
         values, session = self.values, self.session
@@ -106,7 +94,7 @@ class _Apply:
         return session.wait(saved.resume(session.api, document))
 
     def _confirmed(self, plan: Plan) -> bool:
-        question = f"Remove all this from {click.unstyle(plan.cluster.name)}?"
+        question = f"Remove all this from {plain(plan.cluster.name)}?"
         return click.confirm(question, err=True)
 
     def _back_up(self, prepared: Prepared, folder: Path) -> None:
@@ -124,37 +112,25 @@ class _Apply:
         causes = self.session.wait(rehearse(prepared, emit)) if on_server else ()
         return Summary(outcome="dry-run", exit_code=1 if causes else 0, causes=causes)
 
-    def _progress_view(self, plan: Plan) -> ProgressView:
-        output = self.session.diagnostics
-        if output.is_terminal and plan.steps and self.values["output"] != "json":
-            from teardown.views.live import LiveView
-
-            return LiveView(plan, output)
-        return LogView(plan, output)
-
     async def _carry_out(self, prepared: Prepared) -> Summary:
         loop = asyncio.get_running_loop()
         interrupt: asyncio.Future[int] = loop.create_future()
-        view = self._progress_view(prepared.plan)
 
         def on_signal(number: int) -> None:
             if interrupt.done():
                 view.close()
+                self.audience.cut_short(Interrupted(number))
                 os._exit(128 + number)
             interrupt.set_result(number)
-            view.show(
+            self.emit(
                 Notice("Stopping: finishing the writes in flight. A second signal exits at once.")
             )
 
-        for number in _SIGNALS:
-            loop.add_signal_handler(number, on_signal, number)
-        self.listeners.append(view.show)
-        scheduler = Scheduler(prepared, self.emit, self.values["timeout"] or math.inf)
-        running = asyncio.create_task(scheduler.run(interrupt))
-        try:
+        with self.audience.progress(prepared.plan) as view:
+            for number in _SIGNALS:
+                loop.add_signal_handler(number, on_signal, number)
+            scheduler = Scheduler(prepared, self.emit, self.values["timeout"] or math.inf)
+            running = asyncio.create_task(scheduler.run(interrupt))
             while not (await asyncio.wait([running], timeout=_TICK))[0]:
                 view.tick()
             return running.result()
-        finally:
-            self.listeners.remove(view.show)
-            view.close()

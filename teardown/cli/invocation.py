@@ -32,8 +32,8 @@ def connection_flags(values: Values) -> ConnectionFlags:
 def connection_words(values: Values) -> list[str]:
     """The flags that aim a suggested command at the same cluster, as the same user."""
     flags = {"--kubeconfig": "kubeconfig", "--context": "context", "--as": "as_user"}
-    pairs = [(flag, values[name]) for flag, name in flags.items() if values[name]]
-    pairs += (("--as-group", group) for group in values["as_groups"])
+    pairs = [(flag, values[name]) for flag, name in flags.items() if values.get(name)]
+    pairs += (("--as-group", group) for group in values.get("as_groups") or ())
     return [word for pair in pairs for word in pair]
 
 

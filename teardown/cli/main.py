@@ -23,7 +23,17 @@ class _Program(Group):
 
 class _Apply(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, options.spell_out_dry_run(args))
+        args = options.spell_out_dry_run(args)
+        try:
+            return super().parse_args(ctx, list(args))
+        except click.UsageError as error:
+            from teardown.cli.apply import report_misuse
+
+            # Reading on past the mistake tells which reports were asked for.
+            lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
+            super().parse_args(lenient, args)
+            report_misuse(lenient.params, error.format_message())
+            raise
 
 
 @click.group(
@@ -125,6 +135,13 @@ def plan(**values: Any) -> None:
     section=OUTPUT,
     metavar="FORMAT",
     help="table, or json for one event a line.",
+)
+@option(
+    "--junit",
+    type=click.Path(dir_okay=False),
+    metavar="FILE",
+    section=OUTPUT,
+    help="Write a JUnit report, whatever the outcome.",
 )
 @options.connection
 def apply(**values: Any) -> None:

@@ -2,13 +2,15 @@
 
 import asyncio
 import gc
+import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import ExitStack
 from functools import cached_property
 from io import TextIOWrapper
-from typing import Any, NoReturn, TypeVar
+from pathlib import Path
+from typing import Any, NoReturn, TextIO, TypeVar
 
 import click
 from msgspec.structs import replace
@@ -35,11 +37,7 @@ class Interrupted(TeardownError):
 class Session:
     def __init__(self, values: Values) -> None:
         self.values = values
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, TextIOWrapper):
-                stream.reconfigure(errors="backslashreplace")
-        self.results = Output(sys.stdout)
-        self.diagnostics = Output(sys.stderr)
+        self.results, self.diagnostics = _output(sys.stdout), _output(sys.stderr)
         self._cleanup = ExitStack()
         self._loop = self._cleanup.enter_context(asyncio.Runner())
 
@@ -62,6 +60,11 @@ class Session:
                 on_error(error)
             return error.exit_code
 
+    def check_delivered(self) -> None:
+        """For a command whose only work is to print."""
+        if failure := self.results.failure:
+            raise TeardownError(f"Cannot write the output: {failure.strerror}.")
+
     def wait(self, job: Coroutine[Any, Any, T]) -> T:
         return self._loop.run(job)
 
@@ -80,6 +83,14 @@ class Session:
 
     def in_namespace(self, targets: Targets) -> Targets:
         return replace(targets, namespace=self.api.http.connection.namespace)
+
+
+def _output(stream: TextIO | None) -> Output:
+    """Python gives None for a stream that was closed from the start."""
+    stream = stream or Path(os.devnull).open("w")  # noqa: SIM115
+    if isinstance(stream, TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")
+    return Output(stream)
 
 
 def _terminate(signal_number: int, _: object) -> NoReturn:

@@ -16,7 +16,7 @@ class Mode(StrEnum):
     AWAIT = "await"  # Something else takes it along.
 
 
-class Item(Struct, frozen=True, order=True, gc=False, omit_defaults=True):
+class Item(Struct, frozen=True, order=True, gc=False):
     ref: Ref
     uid: str
     via: Ref | None = None  # What brought it into the plan. None for the target itself.
@@ -46,9 +46,7 @@ def seal_nothing(_: type, __: Any) -> Sealed:
     return Sealed({})
 
 
-class BaseAction(
-    Struct, frozen=True, omit_defaults=True, kw_only=True, tag_field="do", tag=str.lower
-):
+class BaseAction(Struct, frozen=True, kw_only=True, tag_field="do", tag=str.lower):
     items: tuple[Item, ...] = ()
 
 

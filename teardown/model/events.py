@@ -5,11 +5,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from teardown.model.plan import Plan
+from teardown.model.plan import Plan, Risk
 from teardown.model.refs import Ref
 
 
-class Cause(Struct, frozen=True, omit_defaults=True):
+class Cause(Struct, frozen=True):
     """A node in the tree that leads from a stuck object down to what holds it."""
 
     code: str
@@ -21,6 +21,7 @@ class Cause(Struct, frozen=True, omit_defaults=True):
     outside: bool = False  # Waiting will not clear it, and this run may not.
     similar: int = 0  # How many more objects are held the same way.
     causes: tuple["Cause", ...] = ()
+    then: tuple[str, ...] = ()  # A command to run after `fix`.
 
     def leaves(self) -> list["Cause"]:
         return [leaf for cause in self.causes for leaf in cause.leaves()] or [self]
@@ -31,25 +32,35 @@ class BaseEvent(Struct, frozen=True, tag_field="event", tag=str.lower):
 
 
 class Planned(BaseEvent, frozen=True):
+    """The plan is made. It may yet be refused."""
+
     plan: Plan
 
 
 class Started(BaseEvent, frozen=True):
+    """A step's prerequisites are gone, and it begins."""
+
     step: int
 
 
 class Terminating(BaseEvent, frozen=True):
+    """An object is being waited for."""
+
     step: int
     ref: Ref
     grace_ends: float | None = None
 
 
 class Gone(BaseEvent, frozen=True):
+    """An object is confirmed gone."""
+
     step: int
     ref: Ref
 
 
 class Stripped(BaseEvent, frozen=True):
+    """A finalizer was removed, so its cleanup never ran."""
+
     ref: Ref
     finalizer: str
 
@@ -59,6 +70,8 @@ class Notice(BaseEvent, frozen=True):
 
 
 class Waiting(BaseEvent, frozen=True):
+    """Why the run is taking long."""
+
     causes: tuple[Cause, ...]
 
 
@@ -68,20 +81,47 @@ class Finished(BaseEvent, frozen=True):
     causes: tuple[Cause, ...] = ()
 
 
-Outcome = Literal["done", "dry-run", "refused", "failed", "timeout", "interrupted"]
+class Explained(BaseEvent, frozen=True):
+    """The answer of `teardown why`."""
+
+    causes: tuple[Cause, ...]
+
+
+class Leak(Struct, frozen=True):
+    """A cleanup that never ran."""
+
+    ref: Ref
+    finalizer: str
+
+
+Outcome = Literal["done", "dry-run", "refused", "invalid", "failed", "timeout", "interrupted"]
 
 
 class Summary(BaseEvent, frozen=True, kw_only=True):
+    """How the command ended. Always its last event."""
+
     outcome: Outcome
     exit_code: int
     seconds: float = 0.0
     removed: int = 0
     left: tuple[Ref, ...] = ()
     unverified: tuple[Ref, ...] = ()
-    stripped: tuple[Stripped, ...] = ()
+    stripped: tuple[Leak, ...] = ()
+    refusals: tuple[Risk, ...] = ()
     causes: tuple[Cause, ...] = ()
     requests: int = 0
 
 
-Event = Planned | Started | Terminating | Gone | Stripped | Notice | Waiting | Finished | Summary
+Event = (
+    Planned
+    | Started
+    | Terminating
+    | Gone
+    | Stripped
+    | Notice
+    | Waiting
+    | Finished
+    | Explained
+    | Summary
+)
 Emit = Callable[[Event], None]

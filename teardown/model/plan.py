@@ -19,7 +19,7 @@ class After(Struct, frozen=True, order=True, gc=False):
     reason: str
 
 
-class Step(Struct, frozen=True, omit_defaults=True):
+class Step(Struct, frozen=True):
     id: int
     stage: int  # The length of the longest chain that ends here. Only the review uses it.
     action: Action
@@ -42,7 +42,7 @@ class Remedy(Struct, frozen=True, order=True):
     flags: tuple[str, ...]
 
 
-class Risk(Struct, frozen=True, order=True, omit_defaults=True):
+class Risk(Struct, frozen=True, order=True):
     """A reason to refuse. `--allow` waives those named in `RISKS`; the others always refuse."""
 
     name: str

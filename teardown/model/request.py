@@ -6,7 +6,7 @@ from teardown.model.recipe import Recipe
 from teardown.model.refs import Ref
 
 
-class Targets(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Targets(Struct, frozen=True, forbid_unknown_fields=True):
     namespace: str = ""
     names: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
@@ -22,7 +22,7 @@ class Targets(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     recipe_files: tuple[str, ...] = ()  # Where each of those was read from.
 
 
-class Options(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Options(Struct, frozen=True, forbid_unknown_fields=True):
     instances: bool = False
     keep: tuple[str, ...] = ()
     cascade: str = "background"

@@ -7,7 +7,7 @@ from typing import Any
 
 from teardown.model.actions import Handover
 from teardown.model.errors import TeardownError
-from teardown.model.events import Cause, Emit, Finished, Outcome, Started, Summary
+from teardown.model.events import Cause, Emit, Finished, Leak, Outcome, Started, Summary
 from teardown.model.plan import Step
 from teardown.run.fence import lift_abandoned
 from teardown.run.planning import Prepared
@@ -62,7 +62,7 @@ class Scheduler:
                 if i.uid not in accounted and i.ref not in run.unverified
             ),
             unverified=tuple(run.unverified),
-            stripped=tuple(run.stripped),
+            stripped=tuple(Leak(entry.ref, entry.finalizer) for entry in run.stripped),
             causes=condensed(self._failures),
             requests=run.api.http.requests,
         )

@@ -27,8 +27,8 @@ def tree(causes: Sequence[Cause], width: int, connection: Sequence[str] = ()) ->
             yield from (
                 [Span(inner + text, dim=True)] for text in wrap(evidence, width - len(inner))
             )
-        if cause.fix:
-            yield [Span(inner, dim=True), Span("$ " + command([*cause.fix, *connection]), "cyan")]
+        for fix in filter(None, (cause.fix, cause.then)):
+            yield [Span(inner, dim=True), Span("$ " + command([*fix, *connection]), "cyan")]
         for text in wrap(cause.warning, width - len(inner)) if cause.warning else ():
             yield [Span(inner, dim=True), Span(text, "yellow")]
         for index, child in enumerate(cause.causes, 1):

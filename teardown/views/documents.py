@@ -1,20 +1,47 @@
 """A plan as a document for other programs."""
 
 from collections.abc import Callable
+from pkgutil import resolve_name
 
-import msgspec
 import yaml
 
 from teardown.model.plan import SavedPlan
-from teardown.views.jsonl import to_json
+from teardown.views.jsonl import to_data, to_json
+from teardown.views.text import plain
+
+FORMATS = {
+    "json": "documents:as_json",
+    "yaml": "documents:as_yaml",
+    "dot": "dot:render",
+    "mermaid": "mermaid:render",
+}
+# A folded line could begin with what a CI runner obeys.
+_UNFOLDED = 2**30
 
 
-def _json(saved: SavedPlan) -> str:
-    return msgspec.json.format(to_json(saved)) + "\n"
+def render(saved: SavedPlan, name: str) -> str:
+    renderer: Callable[[SavedPlan], str] = resolve_name(f"teardown.views.{FORMATS[name]}")
+    return renderer(saved)
 
 
-def _yaml(saved: SavedPlan) -> str:
-    return yaml.dump(msgspec.json.decode(to_json(saved)), Dumper=yaml.CSafeDumper, sort_keys=False)
+def as_json(saved: SavedPlan) -> str:
+    return to_json(to_data(saved), indent=2)
 
 
-FORMATS: dict[str, Callable[[SavedPlan], str]] = {"json": _json, "yaml": _yaml}
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        """Only double quotes allow escapes."""
+        style = '"' if plain(text) != text or "##" in text else None
+        whole = text.encode(errors="replace").decode()
+        return self.represent_scalar("tag:yaml.org,2002:str", whole, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def as_yaml(saved: SavedPlan) -> str:
+    text = yaml.dump(to_data(saved), Dumper=_Dumper, sort_keys=False, width=_UNFOLDED)
+    return text.replace("##", r"\x23\x23")

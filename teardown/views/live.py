@@ -67,11 +67,10 @@ class LiveView:
         table.add_column(justify="right")
         for row in self._visible():
             status, total = progress.status(row), progress.totals[row]
-            started = progress.started.get(row)
-            took = None if started is None else progress.ended.get(row, progress.elapsed) - started
+            took = progress.took(row)
             table.add_row(
                 Text(*_MARKS[status]) if status in _MARKS else self._spinner,
-                Text(plain(row.what), "dim" if started is None else ""),
+                Text(plain(row.what), "dim" if took is None else ""),
                 ProgressBar(total, progress.gone[row], width=12, complete_style="cyan")
                 if total
                 else "",

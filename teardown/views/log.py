@@ -46,12 +46,9 @@ class LogView:
 
     def tick(self) -> None:
         if time.monotonic() - self._spoke >= _HEARTBEAT:
-            causes = words.some(map(brief, self._progress.causes), 2)
-            self._say(
-                "; ".join(
-                    filter(None, (self._progress.count(), causes or self._progress.awaiting()))
-                )
-            )
+            progress = self._progress
+            causes = words.some(map(brief, progress.causes), 2)
+            self._say("; ".join(filter(None, (progress.count(), progress.awaiting(), causes))))
 
     def close(self) -> None:
         pass

@@ -56,6 +56,11 @@ class Progress:
             return "running" if row in self.started else "waiting"
         return next(s for s in ("failed", "skipped", "unverified", "done") if self.statuses[row][s])
 
+    def took(self, row: Row) -> float | None:
+        if row not in self.started:
+            return None
+        return self.ended.get(row, self.elapsed) - self.started[row]
+
     def count(self) -> str:
         return f"{self.gone.total():,} of {sum(self.totals.values()):,} gone"
 

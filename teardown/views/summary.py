@@ -1,12 +1,12 @@
 """How a run ended, in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from teardown.model import words
 from teardown.model.events import Summary
 from teardown.views.causes import tree
 from teardown.views.outline import inventory
-from teardown.views.text import Output
+from teardown.views.text import Line, Output, Span
 
 _UNFINISHED = {"failed": "Not finished", "timeout": "Timed out", "interrupted": "Interrupted"}
 
@@ -15,13 +15,16 @@ def verdict(summary: Summary) -> str:
     removed = f"{words.count(summary.removed, 'object')} in {words.duration(summary.seconds)}"
     if summary.outcome == "refused":
         return "Refused. Nothing was changed."
+    if summary.outcome == "invalid":
+        return "Bad input. Nothing was changed."
     if summary.outcome == "dry-run":
         return "Dry run. Nothing was changed."
     if summary.outcome == "done":
         return (
             f"Removed {removed}." if summary.removed or summary.unverified else "Nothing to remove."
         )
-    return f"{_UNFINISHED[summary.outcome]}. Removed {removed}."
+    ending = f" Removed {removed}." if summary.seconds else ""
+    return f"{_UNFINISHED[summary.outcome]}.{ending}"
 
 
 def details(summary: Summary) -> list[str]:
@@ -36,10 +39,17 @@ def details(summary: Summary) -> list[str]:
         names = words.some(sorted({entry.finalizer for entry in summary.stripped}))
         holders = inventory({entry.ref for entry in summary.stripped})
         lines.append(f"Possible leaks: the cleanup of {names} never ran for {holders}.")
-    if summary.left:
+    if summary.left and summary.outcome in _UNFINISHED:
         advice = "Once that is cleared, the" if summary.outcome == "failed" else "The"
         lines.append(f"{advice} same command carries on from here.")
     return lines
+
+
+def account(summary: Summary, width: int, connection: Sequence[str]) -> Iterator[Line]:
+    """All that there is to say beyond the verdict, for a report."""
+    yield from ([Span(risk.summary)] for risk in summary.refusals)
+    yield from ([Span(line)] for line in details(summary))
+    yield from tree(summary.causes, width, connection)
 
 
 def show_summary(

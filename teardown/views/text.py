@@ -10,22 +10,39 @@ from typing import NamedTuple, TextIO
 
 import click
 
-# Control characters, line separators, and marks that reorder text.
+# Control characters, line separators, and marks that reorder or hide text.
 _UNPRINTABLE = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+    "[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069"
+    "\ud800-\udfff\ufeff\ufffe\uffff\U000e0000-\U000e007f]"
 )
 # A CI runner obeys these when they appear in a log.
-_CI_COMMAND = re.compile(r"^(\s*:):|(#)(?=#(?:vso)?\[)")
+_CI_COMMAND = re.compile(r"^(\s*:)(?=:)|(#)(?=#\w*\[)")
+_UNSAFE_IN_QUOTES = re.compile(rb"[^\w ,./:=@+-]")
 
 
 def plain(text: object) -> str:
     """One line that a terminal or a CI runner will show, not act on."""
-    visible = _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], str(text))
-    return _CI_COMMAND.sub(lambda match: f"{match[1]} :" if match[1] else "# ", visible)
+    visible = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    return _CI_COMMAND.sub(r"\g<0> ", visible)
 
 
 def command(words: Iterable[str]) -> str:
-    return plain(shlex.join(words))
+    """A line that is safe to show, and that a shell reads back as exactly these words."""
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    # fish reads a backslash as an escape even between single quotes.
+    if plain(word) == word and "\\" not in word:
+        return shlex.quote(word)
+    data = word.encode(errors="surrogateescape")
+    escaped = _UNSAFE_IN_QUOTES.sub(lambda match: b"\\%03o" % ord(match[0]), data)
+    return f"$'{escaped.decode()}'"
+
+
+def path_argument(path: str) -> str:
+    """A path that a command will not take for an option."""
+    return f"./{path}" if path.startswith("-") else path
 
 
 class Span(NamedTuple):
@@ -36,6 +53,10 @@ class Span(NamedTuple):
 
 
 Line = list[Span]
+
+
+def unstyled(line: Line) -> str:
+    return plain("".join(span.text for span in line)).rstrip()
 
 
 def wrap(text: str, width: int) -> list[str]:
@@ -51,6 +72,7 @@ class Output:
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
+        self.failure: OSError | None = None  # Why text was lost, unless the reader chose to leave.
         self.is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
         self.coloured = self.is_terminal and not os.environ.get("NO_COLOR")
         self.width = shutil.get_terminal_size((100, 24)).columns if self.is_terminal else 100
@@ -59,18 +81,23 @@ class Output:
         try:
             self.stream.write(text)
             self.stream.flush()
-        except OSError:
+        except OSError as error:
+            if not isinstance(error, BrokenPipeError):
+                self.failure = error
             os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
 
     def lines(self, lines: Iterable[Line]) -> None:
-        self.write("".join("".join(map(self._styled, line)).rstrip() + "\n" for line in lines))
+        render = self._styled if self.coloured else unstyled
+        self.write("".join(render(line) + "\n" for line in lines))
 
     def say(self, text: object, colour: str | None = None) -> None:
-        self.lines([[Span(plain(text), colour)]])
+        self.lines([[Span(str(text), colour)]])
 
-    def _styled(self, span: Span) -> str:
-        if self.coloured and (span.colour or span.bold or span.dim):
-            return click.style(
-                span.text, fg=span.colour, bold=span.bold or None, dim=span.dim or None
-            )
-        return span.text
+    @staticmethod
+    def _styled(line: Line) -> str:
+        return "".join(
+            click.style(plain(text), fg=colour, bold=bold or None, dim=dim or None)
+            if colour or bold or dim
+            else plain(text)
+            for text, colour, bold, dim in line
+        ).rstrip()

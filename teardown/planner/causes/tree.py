@@ -84,7 +84,7 @@ class Diagnosis:
             kinds.namespace_ref(namespace),
             ("they return when the name is used again, and cannot be updated until then",),
             ("kubectl", "create", "namespace", namespace),
-            f"Then run: teardown apply ns/{namespace} --strip-finalizers",
+            then=("teardown", "apply", f"ns/{namespace}", "--strip-finalizers"),
             outside=True,
         )
 

@@ -19,6 +19,7 @@ def allow(effect: str, risk: str) -> Remedy:
 
 def keep(scene: Scene, effect: str, refs: Collection[Ref], *more: str) -> Remedy:
     values = sorted({scene.snapshot.catalog.argument(ref) for ref in refs})
-    if len(values) > _MOST_NAMES:
+    # `--keep` splits at commas and trims, so it would read such a name as another.
+    if len(values) > _MOST_NAMES or any("," in v or v != v.strip() for v in values):
         values = sorted({value.partition("/")[0] for value in values})
     return Remedy(effect, (*(word for value in values for word in ("--keep", value)), *more))
