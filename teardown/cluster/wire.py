@@ -44,6 +44,7 @@ class Metadata(Struct, rename="camel", gc=False):
     annotations: dict[str, str] | None = None
     owner_references: tuple[_OwnerReference, ...] | None = None
     finalizers: tuple[str, ...] | None = None
+    creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
     managed_fields: tuple[_ManagedFields, ...] | None = None
 
@@ -128,6 +129,7 @@ def to_object(kind: Kind, meta: Metadata) -> Obj:
         meta.finalizers or (),
         meta.deletion_timestamp.timestamp() if meta.deletion_timestamp else None,
         _writers(meta),
+        created=meta.creation_timestamp.timestamp() if meta.creation_timestamp else 0,
     )
 
 

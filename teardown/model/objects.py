@@ -39,6 +39,7 @@ class Obj(Struct, gc=False):
     deletion: float | None = None  # For a Pod, the end of its grace period.
     writers: tuple[Writer, ...] = ()
     body: Json | None = None  # Everything but metadata; None when only metadata was read.
+    created: float = 0
 
     @property
     def terminating(self) -> bool:

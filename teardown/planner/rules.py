@@ -13,7 +13,7 @@ from teardown.planner.needs import (
     registrations,
     run_time,
 )
-from teardown.planner.risks import foreign, in_use, staying, stranded, unseen, volumes
+from teardown.planner.risks import foreign, in_use, nodes, staying, stranded, unseen, volumes
 from teardown.planner.selection import Rule
 
 RULES: tuple[Rule, ...] = (
@@ -46,6 +46,7 @@ RULES: tuple[Rule, ...] = (
     unseen.unseen,
     unseen.unsearched,
     detaching.unfenced,
+    nodes.owned_nodes,
     staying.named_but_staying,
     staying.misspelt_keeps,
     staying.unmatched_targets,

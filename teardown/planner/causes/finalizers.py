@@ -26,6 +26,8 @@ def explain_finalizer(liveness: Liveness, obj: Obj, name: str) -> Cause:
         case State.ALIVE:
             text = f"{controller.ref} is running, and has not finished"
             fix = commands.kubectl(snapshot, "logs", controller.ref)
+            if others := [other.ref for other in controllers[1:]]:
+                evidence.append(f"its controller may instead be {words.some(others)}")
         case State.BARRED:
             text, fix = f"{controller.ref} is running, but has lost its RBAC", force
             evidence.append(

@@ -35,6 +35,20 @@ def alike(objects: Iterable[Obj]) -> list[list[Obj]]:
     )
 
 
+def _rebuilt(snapshot: Snapshot, owner: Obj) -> Iterator[Cause]:
+    """A controller that ignores the owner's deletion keeps a foreground delete from ending."""
+    dependents = by_ref(snapshot.dependents(owner.uid))
+    if fresh := [obj for obj in dependents if owner.deletion and obj.created > owner.deletion]:
+        writers = words.some(writer.manager for obj in fresh for writer in obj.writers)
+        yield Cause(
+            "rebuilt",
+            f"its dependents are being rebuilt, written by {writers or 'an unnamed client'}",
+            evidence=(f"made after the deletion began: {words.describe([o.ref for o in fresh])}",),
+            fix=commands.kubectl(snapshot, "delete", owner.ref, "--cascade=background"),
+            warning="The owner then goes first, and its dependents after it.",
+        )
+
+
 class Diagnosis:
     def __init__(self, snapshot: Snapshot, *, probe: bool = False) -> None:
         self._snapshot = snapshot
@@ -138,12 +152,10 @@ class Diagnosis:
             causes += admission.unlistable(snapshot, kind, EVERYWHERE) if kind else ()
             causes += self.of_each(held_by(snapshot, obj), above)
         elif name == "foregroundDeletion":
-            code, text = (
-                "dependents",
-                "its dependents must go first, and a controller may be rebuilding them",
-            )
+            code, text = "dependents", "its dependents must go first"
             for kind in snapshot.catalog.stored():
                 snapshot.failure(kind.gk, obj.ref.namespace)
+            causes += _rebuilt(snapshot, obj)
             causes += self.of_each(snapshot.dependents(obj.uid), above)
         elif name == "orphan":
             text = "the collector is releasing its dependents; it learns of a new kind within 30 s"

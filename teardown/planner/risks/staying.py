@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from teardown.model import kinds, words
+from teardown.model import words
 from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import Ref
 from teardown.model.snapshot import EVERYWHERE, Listing
@@ -18,13 +18,6 @@ def named_but_staying(scene: Scene) -> Iterator[Finding]:
     sparing = scene.reach.sparing
     for ref, reason in sorted(scene.reach.kept.items()):
         obj = scene.snapshot.by_ref[ref]
-        if ref.gk == kinds.NODE and reason == PROTECTED and scene.reach.planned_owners(obj):
-            owners = scene.reach.planned_owners(obj)
-            yield Risk(
-                "protected",
-                f"Deleting {owners[0]} would take {ref} along, with the Pods that run there.",
-                remedies=(keep(scene, "Leave its owner", owners),),
-            )
         if scene.selection.picks.get(ref) != Source.NAMED:
             continue
         cause = obj
