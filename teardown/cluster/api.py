@@ -173,23 +173,27 @@ class Api:
             "PATCH",
             path,
             _pinned(change, obj.uid),
-            params={"fieldManager": "teardown"} | ({"dryRun": "All"} if dry_run else {}),
+            params=_writing(dry_run),
             accept=_METADATA if wire.holds_secrets(kind) else JSON,
             content_type=f"application/{form}-patch+json",
         )
         return wire.decode_object(kind, reply)
 
-    async def create(self, ref: Ref, manifest: Json) -> Obj:
+    async def create(self, ref: Ref, manifest: Json, *, dry_run: bool = False) -> Obj:
         kind = await self.kind(ref.gk)
         written = replace(kind, versions=(manifest["apiVersion"].rpartition("/")[2],))
         path = _collection(written, ref.namespace)
-        reply = await self.http.send("POST", path, manifest, params={"fieldManager": "teardown"})
+        reply = await self.http.send("POST", path, manifest, params=_writing(dry_run))
         return wire.decode_object(kind, reply)
 
     async def log(self, pod: Ref, container: str) -> str:
         _, path = await self._locate(pod)
         params = {"container": container, "tailLines": "20", "limitBytes": "8000"}
         return (await self.http.read(f"{path}/log", params, "*/*")).decode(errors="replace")
+
+
+def _writing(dry_run: bool) -> dict[str, str]:
+    return {"fieldManager": "teardown"} | ({"dryRun": "All"} if dry_run else {})
 
 
 def _collection(kind: Kind, namespace: str) -> str:

@@ -57,7 +57,7 @@ def _holds(actual: Any, wanted: Any, whole: bool = True) -> bool:
 
 
 async def stop(run: RunState, editor: Editor, step: Step, action: Stop) -> None:
-    await each(editor.edit(run.latest(item), _stopping, fresh=True) for item in action.items)
+    await each(editor.edit(run.latest(item), stopping, fresh=True) for item in action.items)
 
     def running(snapshot: Snapshot) -> Look:
         homes = {item.ref.namespace for item in action.items}
@@ -72,7 +72,7 @@ async def stop(run: RunState, editor: Editor, step: Step, action: Stop) -> None:
     await _until_none(run, editor, step, running)
 
 
-def _stopping(workload: Obj) -> Json:
+def stopping(workload: Obj) -> Json:
     gk = workload.ref.gk
     if workload.field("spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") == "Delete":
         summary = f"Stopping {workload.ref} would delete its claims, so it was left running"

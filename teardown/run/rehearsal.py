@@ -4,10 +4,12 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from teardown.cluster.errors import ApiError
-from teardown.model.actions import Handover, Mode, Patch, Remove
+from teardown.model.actions import Handover, Mode, Patch, Remove, Run, Stop
 from teardown.model.events import Cause, Emit, Notice
-from teardown.model.objects import Obj
+from teardown.model.objects import Obj, dig
 from teardown.model.plan import Step
+from teardown.planner.recipes.jobs import MADE_FOR
+from teardown.run.chores import stopping
 from teardown.run.planning import Prepared
 from teardown.run.state import Blocked, condensed, each
 
@@ -40,6 +42,16 @@ def _writes(prepared: Prepared, step: Step) -> list[tuple[Obj, Callable[[], Awai
     objects = [prepared.scene.snapshot.by_uid[item.uid] for item in action.items]
     if isinstance(action, Patch):
         return [(obj, partial(api.patch, obj, action.merge, dry_run=True)) for obj in objects]
+    if isinstance(action, Stop):
+        return [(obj, partial(api.patch, obj, stopping(obj), dry_run=True)) for obj in objects]
+    if isinstance(action, Run):
+        # Only a recipe's Jobs: a complaint about a release's hook could quote a secret value.
+        return [
+            (Obj(hook.ref, ""), partial(api.create, hook.ref, hook.manifest.content, dry_run=True))
+            for hook in action.hooks
+            if dig(hook.manifest.content, "metadata", "annotations", MADE_FOR)
+            and hook.ref not in prepared.scene.snapshot.by_ref
+        ]
     if isinstance(action, Handover):
         objects = [prepared.scene.snapshot.by_uid[anchor.item.uid] for anchor in action.anchors]
     elif not (isinstance(action, Remove) and action.mode == Mode.DELETE):

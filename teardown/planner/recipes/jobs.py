@@ -12,7 +12,7 @@ from teardown.planner import workloads
 from teardown.planner.findings import Finding, Need, Note, Strength, Task
 from teardown.planner.scene import Scene
 
-_MADE_FOR = "teardown/recipe"
+MADE_FOR = "teardown/recipe"
 
 
 def _job(step: JobStep) -> Obj:
@@ -22,7 +22,7 @@ def _job(step: JobStep) -> Obj:
 def left_behind(recipe: Recipe, step: JobStep, scene: Scene) -> set[Ref]:
     """The step's own Job, if an earlier run failed or was killed before removing it."""
     job = scene.snapshot.get(_job(step).ref)
-    return {job.ref} if job and job.annotations.get(_MADE_FOR) == recipe.name else set()
+    return {job.ref} if job and job.annotations.get(MADE_FOR) == recipe.name else set()
 
 
 def _lost_part(step: JobStep, scene: Scene) -> Ref | None:
@@ -49,7 +49,7 @@ def job_task(recipe: Recipe, step: JobStep, name: str, scene: Scene) -> Iterator
     manifest = {
         "apiVersion": "batch/v1",
         "kind": "Job",
-        "metadata": metadata | {"annotations": {_MADE_FOR: recipe.name}},
+        "metadata": metadata | {"annotations": {MADE_FOR: recipe.name}},
         "spec": step.spec,
     }
     images = tuple(str(c.get("image")) for c in workloads.containers(workloads.pod_spec(job)))
