@@ -44,6 +44,12 @@ class Also(Clause, frozen=True, kw_only=True):
     objects: Selectors
 
 
+class Detach(Clause, frozen=True, kw_only=True):
+    """Cuts the plan's objects loose from their owners, so that they go in their own order."""
+
+    objects: Selectors
+
+
 class Refuse(Clause, frozen=True, kw_only=True):
     """Refuses the plan while any of these objects exists."""
 
@@ -135,6 +141,7 @@ RecipeStep = DeleteStep | PatchStep | WaitStep | StopStep | ReleaseStep | JobSte
 class Route(Part, frozen=True, kw_only=True):
     also: tuple[Also, ...] = ()
     keep: tuple[Keep, ...] = ()
+    detach: tuple[Detach, ...] = ()
     refuse: tuple[Refuse, ...] = ()
     destroys: tuple[Destroys, ...] = ()
     steps: tuple[RecipeStep, ...] = ()

@@ -51,6 +51,8 @@ class Selection:
     records: set[Ref] = field(default_factory=set)
     # Cut from their owners and then deleted, so that order among them can be kept.
     detached: set[Ref] = field(default_factory=set)
+    # A target removes what these manage, so deleting them needs no recipe and destroys nothing.
+    disarmed: set[Ref] = field(default_factory=set)
     # CRDs that go before their instances, and take them along.
     crds_first: set[Ref] = field(default_factory=set)
     # CRDs of the product that are not themselves picked, for `--instances`.

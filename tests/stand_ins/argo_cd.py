@@ -11,6 +11,7 @@ from sandbox.objects import finalizers_of, flatten, is_terminating, key_of
 FINALIZER = "resources-finalizer.argocd.argoproj.io"
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
 SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
+REFRESH = "argocd.argoproj.io/refresh"
 IN_CLUSTER = "https://kubernetes.default.svc"
 INTERVAL = 0.3
 
@@ -81,6 +82,9 @@ class ArgoCD:
 
     def _reconcile(self, process, app):
         if app["metadata"].get("annotations", {}).get(SKIP_RECONCILE) == "true":
+            return None
+        if REFRESH in app["metadata"].get("annotations", {}):
+            process.patch(app, {"metadata": {"annotations": {REFRESH: None}}})
             return None
         if not process.get(m.obj(self.project_crd, app["spec"]["project"], self.namespace)):
             return INTERVAL  # Without its project, it can neither sync nor finalize.

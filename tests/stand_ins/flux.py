@@ -154,10 +154,11 @@ def _reconciler(apply, clean_up):
             return process.remove_finalizer(app, FINALIZER)
         if FINALIZER not in finalizers_of(app):
             return process.add_finalizer(app, FINALIZER)
-        if suspended:
-            return None
-        apply(process, app)
-        return INTERVAL
+        if not suspended:
+            apply(process, app)
+        if request := app["metadata"].get("annotations", {}).get("reconcile.fluxcd.io/requestedAt"):
+            _set_status(process, app, {"lastHandledReconcileAt": request})
+        return None if suspended else INTERVAL
 
     return reconcile
 
@@ -198,5 +199,5 @@ def _stamped(obj, labels, annotations=None):
 
 
 def _set_status(process, app, status):
-    if app.get("status") != status:
+    if not status.items() <= app.get("status", {}).items():
         process.patch(app, {"status": status}, "status")

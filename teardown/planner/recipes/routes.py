@@ -37,7 +37,12 @@ def scene_with_recipes(
 
 
 def _may_match(scene: Scene, recipe: Recipe) -> bool:
-    return bool(find(scene, recipe.match, "plan") or gaps(scene, recipe.match, "plan"))
+    return bool(_armed(scene, recipe.match) or gaps(scene, recipe.match, "plan"))
+
+
+def _armed(scene: Scene, selectors: Sequence[Selector]) -> list[Obj]:
+    found = find(scene, selectors, "plan")
+    return [obj for obj in found if obj.ref not in scene.selection.disarmed]
 
 
 def _apply(scene: Scene, recipe: Recipe) -> Scene:
@@ -59,6 +64,8 @@ def _apply(scene: Scene, recipe: Recipe) -> Scene:
     else:
         scene = scene.with_selection(selection)
 
+    for detach in (clause for clause in route.detach if applies(scene, clause)):
+        selection.detached.update(obj.ref for obj in find(scene, detach.objects, "plan"))
     for step in (step for step in route.steps if applies(scene, step)):
         if isinstance(step, DeleteStep) and step.before_instances:
             crds = (obj.ref for obj in find(scene, step.objects, "plan"))
@@ -85,7 +92,7 @@ def _destruction(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding
     for clause in (clause for clause in route.destroys if applies(scene, clause)):
         paths = {
             (*scene.reach.chain(obj.ref), *managed)
-            for obj in find(scene, clause.objects, "plan")
+            for obj in _armed(scene, clause.objects)
             for managed in _managed(scene, obj, clause)
         }
         if paths:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from teardown.model import kinds, words
-from teardown.model.actions import Hook, Run
+from teardown.model.actions import Hook, Patch, Run
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
 from teardown.planner import workloads
@@ -23,7 +23,7 @@ class Uninstall:
     def __call__(self, scene: Scene) -> Iterator[Finding]:
         yield from self._newest_record_last(scene)
         yield from self._notes(scene)
-        tasks = self._tasks(scene)
+        tasks = self.tasks(scene)
         yield from tasks.values()
         others = [r for r in scene.selection.rules if isinstance(r, Uninstall) and r is not self]
         if not (tasks or others):
@@ -32,7 +32,7 @@ class Uninstall:
         users = self._outside_instances(scene, own)
         for other in others:
             if not users.isdisjoint(theirs := other._objects(scene)):
-                steps = [task.ref for task in other._tasks(scene).values()]
+                steps = [task.ref for task in other.tasks(scene).values()]
                 reason = f"after release {other.release}, which uses its kinds"
                 yield Need(steps, own, reason, Strength.HINT)
                 users |= {*steps, *(ref for ref in theirs if ref.gk != kinds.NAMESPACE)}
@@ -47,6 +47,7 @@ class Uninstall:
         if first := tasks.get(PRE_DELETE):
             # Such a hook often stops the controller, or refuses while instances remain.
             yield Need(users, [first.ref], "after what uses the release", Strength.GUESS)
+            yield Need(_preparations(scene), [first.ref], "after its settings", Strength.HINT)
             roots = scene.ownership.roots
             rest = [ref for ref in scene.reach.entries if users.isdisjoint(roots(ref))]
             yield Need([first.ref], rest, "after the pre-delete hooks")
@@ -80,7 +81,7 @@ class Uninstall:
             and catalog.kinds[obj.ref.gk].crd in self.release.crds
         }
 
-    def _tasks(self, scene: Scene) -> dict[str, Task]:
+    def tasks(self, scene: Scene) -> dict[str, Task]:
         """In the order in which they run."""
         release, tasks = self.release, {}
         if scene.options.no_hooks:
@@ -139,6 +140,13 @@ def _task_name(release: Release, event: str) -> str:
 
 def prelude(release: Release) -> Ref:
     return Task(_task_name(release, PRE_DELETE), "", Run(())).ref
+
+
+def _preparations(scene: Scene) -> list[Ref]:
+    """A recipe's patches, since a hook may rely on the uninstall mode that they set."""
+    rules = (rule for rule in scene.selection.rules if not isinstance(rule, Uninstall))
+    tasks = (found for rule in rules for found in rule(scene) if isinstance(found, Task))
+    return [task.ref for task in tasks if isinstance(task.action, Patch)]
 
 
 def _can_run(scene: Scene, hook: Hook) -> bool:

@@ -1,0 +1,147 @@
+"""Flux. A suspended app restores nothing, and deletes nothing when it goes."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+from msgspec.structs import replace
+
+from teardown.cluster.survey import Survey
+from teardown.model.objects import Json, Obj, dig
+from teardown.model.refs import GroupKind, Ref
+from teardown.model.request import Options
+from teardown.model.selectors import Selector
+from teardown.model.snapshot import Snapshot
+from teardown.planner.findings import Finding
+from teardown.planner.recipes.routes import inventory_ref
+from teardown.planner.scene import Scene
+from teardown.planner.selection import Selection, Source
+from teardown.targets.gitops.tool import app_target, selector_for
+from teardown.targets.helm.ordering import Uninstall
+from teardown.targets.helm.release import add_release
+from teardown.targets.managers import Manager
+
+_HELM_CHART = ("source.toolkit.fluxcd.io", "HelmChart")
+_LONGEST_RELEASE_NAME = 53
+
+
+class _Flux:
+    gk: GroupKind
+    controller: str
+
+    def marked_owner(self, obj: Obj) -> Ref | None:
+        name = obj.labels.get(f"{self.gk[0]}/name")
+        namespace = name and obj.labels.get(f"{self.gk[0]}/namespace")
+        return Ref(*self.gk, namespace, name) if name and namespace else None
+
+    def remote(self, snapshot: Snapshot, app: Obj) -> str | None:
+        return "set in spec.kubeConfig" if app.field("spec", "kubeConfig") else None
+
+    def is_paused(self, app: Obj) -> bool:
+        return bool(app.field("spec", "suspend"))
+
+    def pause(self, token: str) -> Json:
+        request = {"reconcile.fluxcd.io/requestedAt": token}
+        return {"metadata": {"annotations": request}, "spec": {"suspend": True}}
+
+    def unanswered(self, app: Obj, token: str) -> list[Selector]:
+        itself = selector_for(app)
+        answered = replace(itself, fields={"status.lastHandledReconcileAt": token})
+        return [replace(itself, unless=(answered,))]
+
+    def finalizers_in_the_way(self, scene: Scene, app: Obj) -> list[str]:
+        return []
+
+    def objections(self, scene: Scene, app: Obj) -> Iterator[Finding]:
+        yield from ()
+
+
+class Kustomizations(_Flux):
+    gk = ("kustomize.toolkit.fluxcd.io", "Kustomization")
+    controller = "kustomize-controller"
+
+    async def pick_contents(
+        self, survey: Survey, app: Obj, options: Options, selection: Selection
+    ) -> list[Ref]:
+        contents = sorted(_inventory(app))
+        for ref in contents:
+            selection.pick_unless(ref, partial(self._stays, app.ref))
+        if app.field("status", "inventory") is None:
+            selection.notes.append(f"{app.ref} has no inventory, so it names nothing to remove.")
+        return contents
+
+    def _stays(self, app: Ref, obj: Obj) -> str | None:
+        owner = self.marked_owner(obj)
+        if owner == app:
+            return None
+        return f"now part of {owner}" if owner else f"no longer marked as part of {app}"
+
+
+class HelmReleases(_Flux):
+    gk = ("helm.toolkit.fluxcd.io", "HelmRelease")
+    controller = "helm-controller"
+
+    async def pick_contents(
+        self, survey: Survey, app: Obj, options: Options, selection: Selection
+    ) -> list[Ref]:
+        # Until Flux has acted, a release of that name is someone else's.
+        if not (home := app.field("status", "storageNamespace")):
+            selection.notes.append(f"{app.ref} has installed nothing.")
+            return []
+        name = _release_name(app)
+        if app.field("spec", "uninstall", "disableHooks") and not options.no_hooks:
+            selection.notes.append(f"{app.ref} disables uninstall hooks; --no-hooks does so here.")
+        await add_release(survey, name, home, options, selection)
+        releases = [rule.release for rule in selection.rules if isinstance(rule, Uninstall)]
+        contents = [
+            ref
+            for release in releases
+            if (release.name, release.record.ref.namespace) == (name, home)
+            for ref in (*release.objects, *(record.ref for record in release.history))
+        ]
+        if chart := app.field("status", "helmChart"):
+            namespace, _, chart_name = chart.partition("/")
+            contents.append(Ref(*_HELM_CHART, namespace, chart_name))
+            selection.pick(contents[-1:], Source.LISTED)
+        return contents
+
+
+KUSTOMIZATIONS, HELM_RELEASES = Kustomizations(), HelmReleases()
+
+
+def _inventory(app: Obj) -> set[Ref]:
+    entries = app.each("status", "inventory", "entries")
+    return {ref for entry in entries if (ref := inventory_ref(dig(entry, "id")))}
+
+
+def _release_name(app: Obj) -> str:
+    """History has the name in use, which differs from the spec's while a rename is pending."""
+    history = app.each("status", "history")
+    if name := history and dig(history[0], "name"):
+        return str(name)
+    default = "-".join(filter(None, [app.field("spec", "targetNamespace"), app.ref.name]))
+    name = str(app.field("spec", "releaseName") or default)
+    if len(name) <= _LONGEST_RELEASE_NAME:
+        return name
+    return f"{name[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+
+
+def managers(scene: Scene) -> Iterator[tuple[Manager, Ref]]:
+    snapshot = scene.snapshot
+    inventory: Callable[[Ref], set[Ref]] = cache(lambda ref: _inventory(snapshot.by_ref[ref]))
+    labelled = [entry.obj for entry in scene.reach.entries.values() if entry.obj.labels]
+    for tool in (KUSTOMIZATIONS, HELM_RELEASES):
+        for obj in labelled:
+            if not (owner := tool.marked_owner(obj)):
+                continue
+            # Operators copy labels to what they make, so a label alone proves nothing.
+            written = any(writer.manager == tool.controller for writer in obj.writers)
+            app = snapshot.get(owner)
+            if app is None or app.body is None:
+                restores = written and snapshot.unreadable(owner) is not None
+            else:
+                listed = obj.ref in inventory(owner) if tool is KUSTOMIZATIONS else written
+                restores = listed and not (app.terminating or tool.is_paused(app))
+            if restores:
+                unread = app is None or app.body is None
+                yield Manager(owner, tool.controller, app_target(owner), unread), obj.ref

@@ -1,0 +1,132 @@
+"""Apps are paused first and deleted last.
+
+Paused, an app neither restores its contents nor races their order. Until it goes, it is the
+record from which a rerun finds them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import NamedTuple
+
+from teardown.model import kinds, words
+from teardown.model.actions import Patch, Release, Wait
+from teardown.model.conventions import custom_finalizers
+from teardown.model.objects import Obj
+from teardown.model.plan import Risk
+from teardown.model.refs import Ref
+from teardown.planner import workloads
+from teardown.planner.findings import Finding, Last, Need, Note, Strength, Task
+from teardown.planner.graphs import closure
+from teardown.planner.needs.records import RECORDS
+from teardown.planner.references import References
+from teardown.planner.risks.common import chains, keep
+from teardown.planner.scene import Scene
+from teardown.targets.gitops.tool import Tool
+from teardown.targets.helm.ordering import Uninstall
+from teardown.targets.managers import controllers_called
+
+
+class App(NamedTuple):
+    tool: Tool
+    obj: Obj
+    contents: list[Ref]
+
+
+def removal_of_apps(selected: Mapping[Ref, App], scene: Scene) -> Iterator[Finding]:
+    apps = [app for ref, app in sorted(selected.items()) if ref in scene.reach]
+    tasks = [task for tier in _outermost_first(apps) for task in _pausing(scene, tier)]
+    yield from tasks
+    for earlier, later in pairwise(tasks):
+        yield Need([earlier.ref], [later.ref], "after the step before")
+    if tasks:
+        releases = [rule for rule in scene.selection.rules if isinstance(rule, Uninstall)]
+        hooks = [task.ref for release in releases for task in release.tasks(scene).values()]
+        yield Need([tasks[-1].ref], [*scene.reach.entries, *hooks], "after its app is paused")
+    for app in apps:
+        yield from _objections(scene, app)
+        contents = scene.families(ref for ref in app.contents if ref in scene.reach)
+        yield Need(contents - {app.obj.ref}, [app.obj.ref], "after its contents", Strength.HINT)
+    # An app that deployed its own controller or CRD has to go while those remain.
+    if last := [app.obj.ref for app in apps if not _takes_its_tool(scene, app)]:
+        yield Last(_with_needs(scene, last), RECORDS, "after its contents are verified")
+
+
+def _outermost_first(apps: list[App]) -> list[list[App]]:
+    """An app would undo the pausing of those that it deployed."""
+    parents: dict[Ref, list[Ref]] = defaultdict(list)
+    for app in apps:
+        for ref in app.contents:
+            parents[ref].append(app.obj.ref)
+    tiers: dict[tuple[int, tuple[str, str]], list[App]] = defaultdict(list)
+    for app in apps:
+        tiers[len(closure([app.obj.ref], parents.__getitem__)), app.tool.gk].append(app)
+    return [tiers[key] for key in sorted(tiers)]
+
+
+def _running(scene: Scene, tool: Tool) -> list[Ref] | None:
+    found = controllers_called(scene.snapshot, tool.controller)
+    if found is None:
+        return None
+    return [obj.ref for obj in found if workloads.is_running(scene.snapshot, obj)]
+
+
+def _pausing(scene: Scene, apps: list[App]) -> Iterator[Task]:
+    tool = apps[0].tool
+    if active := [app.obj for app in apps if not tool.is_paused(app.obj)]:
+        refs, token = [obj.ref for obj in active], f"teardown-{active[0].version}"
+        what = words.describe(refs)
+        patch = Patch(tool.pause(token), items=scene.items(refs))
+        yield Task(f"pause {refs[0]}", f"Pause {what}", patch)
+        pending = tuple(s for o in active if not o.terminating for s in tool.unanswered(o, token))
+        # A recipe may stop a controller that is in the plan, before it has answered.
+        controllers = [ref for ref in _running(scene, tool) or () if ref not in scene.reach]
+        if pending and controllers:
+            title = f"Wait until {controllers[0].name} has let go of {what}"
+            yield Task(f"paused {refs[0]}", title, Wait(pending, controllers=tuple(controllers)))
+    for app in apps:
+        if names := tool.finalizers_in_the_way(scene, app.obj):
+            title = f"Clear {words.some(names)} from {app.obj.ref}, to do only what is shown here"
+            release = Release(tuple(names), items=scene.items([app.obj.ref]))
+            yield Task(f"disarm {app.obj.ref}", title, release)
+
+
+def _objections(scene: Scene, app: App) -> Iterator[Finding]:
+    ref = app.obj.ref
+    if where := app.tool.remote(scene.snapshot, app.obj):
+        yield Risk(
+            "other-cluster",
+            f"{ref} deploys to another cluster ({where}), where its contents can be neither "
+            "ordered nor verified. Delete it with its own tool.",
+            chains(scene, [ref]),
+            (keep(scene, "Leave it", [ref]),),
+        )
+    elif scene.options.orphan:
+        yield Note(f"What {ref} deployed stays, since --cascade is orphan.")
+    yield from app.tool.objections(scene, app.obj)
+    held = custom_finalizers(app.obj) and not scene.options.strip_finalizers
+    if held and _running(scene, app.tool) == []:
+        yield Note(
+            f"No {app.tool.controller} is running to clear the finalizers of its apps. "
+            "Their contents will go, but the apps themselves need --strip-finalizers."
+        )
+
+
+def _takes_its_tool(scene: Scene, app: App) -> bool:
+    controllers = controllers_called(scene.snapshot, app.tool.controller) or []
+    parts = [scene.snapshot.catalog.kinds[app.tool.gk].crd, *(obj.ref for obj in controllers)]
+    return any(ref in scene.reach for ref in parts)
+
+
+def _with_needs(scene: Scene, apps: list[Ref]) -> set[Ref]:
+    """Adds what has to outlast the apps, such as a project or a namespace."""
+    entries = scene.reach.entries
+    references = References(ref for ref in entries if ref.gk != kinds.NAMESPACE)
+
+    def needs(ref: Ref) -> set[Ref]:
+        found = {kinds.namespace_ref(ref.namespace)} & entries.keys()
+        if kinds.is_custom(ref.group):
+            found |= references.made_by(scene.snapshot.detailed([entries[ref].obj])[0])
+        return found
+
+    return closure(apps, needs)

@@ -1,0 +1,49 @@
+"""What `--app` has to know about each kind of app."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from teardown.cluster.survey import Survey
+from teardown.model.objects import Json, Obj
+from teardown.model.refs import GroupKind, Ref
+from teardown.model.request import Options
+from teardown.model.selectors import Selector
+from teardown.model.snapshot import Snapshot
+from teardown.planner.findings import Finding
+from teardown.planner.scene import Scene
+from teardown.planner.selection import Selection
+
+
+class Tool(Protocol):
+    gk: GroupKind
+    controller: str  # Part of the name of the workload that acts on its apps.
+
+    def remote(self, snapshot: Snapshot, app: Obj) -> str | None:
+        """The other cluster that the app deploys to."""
+
+    async def pick_contents(
+        self, survey: Survey, app: Obj, options: Options, selection: Selection
+    ) -> list[Ref]:
+        """Adds what the app deployed to the selection, and returns it."""
+
+    def is_paused(self, app: Obj) -> bool: ...
+
+    def pause(self, token: str) -> Json:
+        """A patch that stops an app restoring anything, and asks its controller to answer."""
+
+    def unanswered(self, app: Obj, token: str) -> list[Selector]:
+        """These match until the controller has seen that patch and ended its earlier work."""
+
+    def finalizers_in_the_way(self, scene: Scene, app: Obj) -> list[str]:
+        """Those that, even on a paused app, would do what the plan does not show."""
+
+    def objections(self, scene: Scene, app: Obj) -> Iterator[Finding]: ...
+
+
+def app_target(ref: Ref) -> tuple[str, str]:
+    return "--app", f"{ref.kind.lower()}/{ref.path}"
+
+
+def selector_for(app: Obj) -> Selector:
+    ref = app.ref
+    return Selector(f"{ref.kind}.{ref.group}", ref.name, ref.namespace)

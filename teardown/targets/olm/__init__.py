@@ -1,0 +1,1 @@
+"""Operators that OLM v0 or OLM v1 installed."""
