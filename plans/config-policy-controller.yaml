@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=recipe.schema.json
 format: 1
 name: config-policy-controller
-summary: Open Cluster Management's policy controller. Objects that policies enforce stay.
+summary: Removes Open Cluster Management's policy controller, and prunes nothing.
 upstream: open-cluster-management-io/config-policy-controller ecf24b40, after v0.19.0
 
 match:

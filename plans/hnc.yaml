@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=recipe.schema.json
 format: 1
 name: hnc
-summary: Hierarchical Namespace Controller. Subnamespaces and propagated objects stay.
+summary: Removes HNC, and leaves the subnamespaces and propagated objects.
 upstream: kubernetes-sigs/hierarchical-namespaces edf6ade7, after v1.1.0
 
 match:

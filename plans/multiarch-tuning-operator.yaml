@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=recipe.schema.json
 format: 1
 name: multiarch-tuning-operator
-summary: Multiarch Tuning Operator. No Pod is left behind its scheduling gate.
+summary: Removes the Multiarch Tuning Operator, and leaves no Pod gated.
 upstream: outrigger-project/multiarch-tuning-operator 21943765
 
 match:

@@ -38,5 +38,9 @@ async def _select(survey: Survey, recipe: Recipe, selection: Selection) -> None:
     selection.unseen += await survey.settle(
         lambda snapshot: [gap for part in recipe.select for gap in part.gaps(snapshot)]
     )
-    found = await survey.settle(lambda s: [o.ref for part in recipe.select for o in part.find(s)])
-    selection.add_target(f"recipe {recipe.name}", found, Source.LISTED)
+    found = await survey.settle(
+        lambda snapshot: [(part, obj.ref) for part in recipe.select for obj in part.find(snapshot)]
+    )
+    # Like a label, "any kind" also sweeps up what the cluster made, and what others own.
+    selection.add_target(f"recipe {recipe.name}", (ref for _, ref in found), Source.MATCHED)
+    selection.pick((ref for part, ref in found if part.kind != "*"), Source.LISTED)
