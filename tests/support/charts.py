@@ -40,7 +40,9 @@ class Release:
         self.target = ("--release", name, "-n", namespace)
 
     def helm(self, *args, **options):
-        env = {"HELM_DRIVER": self._driver}
+        # Helm would go on trusting its cached discovery after a CRD has come or gone.
+        cache = tempfile.mkdtemp(dir=self._sandbox.directory)
+        env = {"HELM_DRIVER": self._driver, "KUBECACHEDIR": cache}
         return self._sandbox.helm(
             *args, "-n", self.namespace, major=self._major, env=env, **options
         )

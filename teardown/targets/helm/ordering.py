@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from teardown.model import kinds, words
-from teardown.model.actions import Hook, Patch, Run
+from teardown.model.actions import Hook, Run
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
 from teardown.planner import workloads
@@ -47,7 +47,6 @@ class Uninstall:
         if first := tasks.get(PRE_DELETE):
             # Such a hook often stops the controller, or refuses while instances remain.
             yield Need(users, [first.ref], "after what uses the release", Strength.GUESS)
-            yield Need(_preparations(scene), [first.ref], "after its settings", Strength.HINT)
             roots = scene.ownership.roots
             rest = [ref for ref in scene.reach.entries if users.isdisjoint(roots(ref))]
             yield Need([first.ref], rest, "after the pre-delete hooks")
@@ -140,13 +139,6 @@ def _task_name(release: Release, event: str) -> str:
 
 def prelude(release: Release) -> Ref:
     return Task(_task_name(release, PRE_DELETE), "", Run(())).ref
-
-
-def _preparations(scene: Scene) -> list[Ref]:
-    """A recipe's patches, since a hook may rely on the uninstall mode that they set."""
-    rules = (rule for rule in scene.selection.rules if not isinstance(rule, Uninstall))
-    tasks = (found for rule in rules for found in rule(scene) if isinstance(found, Task))
-    return [task.ref for task in tasks if isinstance(task.action, Patch)]
 
 
 def _can_run(scene: Scene, hook: Hook) -> bool:

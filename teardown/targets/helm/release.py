@@ -1,15 +1,17 @@
 """Adds a Helm release to a selection."""
 
+import asyncio
 import re
 from functools import partial
 
 from teardown.cluster.survey import Survey
-from teardown.model import words
+from teardown.model import kinds, words
 from teardown.model.conventions import HELM_HOOK
 from teardown.model.errors import BadInput
 from teardown.model.kinds import Catalog
 from teardown.model.objects import Obj, dig
 from teardown.model.request import Options, Targets
+from teardown.model.snapshot import Snapshot
 from teardown.planner.selection import Selection, Source
 from teardown.targets.helm import records
 from teardown.targets.helm.contents import HOLDERS, POST_DELETE, PRE_DELETE, ChartHook, Release
@@ -46,13 +48,24 @@ async def add_release(
 
     catalog = survey.snapshot.catalog
     for history in histories:
-        if revisions := await records.read_live_revisions(survey.api, history):
+        revisions, _ = await asyncio.gather(
+            records.read_live_revisions(survey.api, history),
+            survey.settle(partial(_list_ahead, namespace)),
+        )
+        if revisions:
             release = Release(catalog, history, revisions)
             _pick_objects(catalog, release, options, selection)
             _pick_crd_folder(release, options, selection)
             _pick_hook_leftovers(release, options, selection)
             selection.rules.append(Uninstall(release))
             selection.preludes[prelude(release)] = set(release.objects)
+
+
+def _list_ahead(namespace: str, snapshot: Snapshot) -> None:
+    """The planner will ask for these, and asking while the record is read saves a round trip."""
+    for kind in snapshot.catalog.stored():
+        if kind.gk != kinds.NODE:
+            snapshot.failure(kind.gk, namespace)
 
 
 def _pick_objects(
