@@ -90,6 +90,9 @@ class Admission:
             {"op": "test", "path": f"{place}/name", "value": webhook.name},
             {"op": "remove", "path": place},
         ]
+        # Without the entry, nothing would tie one that was made during the run to the plan.
+        if self._run.is_new(config):
+            self._run.adopted.add(config.uid)
         try:
             self._run.remember(await self._run.api.patch(config, operations))
         except ApiError as error:

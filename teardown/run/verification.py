@@ -108,6 +108,8 @@ class Verification:
         run = self._run
         if run.scene.reach.sparing.own_reason(obj):
             return False
+        if obj.ref.gk in kinds.WEBHOOK_CONFIGS and run.is_ours(obj.uid):
+            return True
         if obj.owners and all(owner.uid in run.gone for owner in obj.owners):
             return True
         if obj.ref.gk in kinds.REGISTRATIONS and not was_installed(obj):
