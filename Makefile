@@ -3,7 +3,7 @@ KUBE ?= 1.34
 BIN := .venv/bin
 export SANDBOX_KUBE := $(KUBE)
 
-.PHONY: completions demo test lint lock
+.PHONY: completions demo test lint lock schema
 
 demo: .venv/installed
 	$(BIN)/python -m sandbox demo
@@ -21,6 +21,9 @@ completions: .venv/installed
 	$(BIN)/teardown completion bash > completions/teardown.bash
 	$(BIN)/teardown completion zsh > completions/_teardown
 	$(BIN)/teardown completion fish > completions/teardown.fish
+
+schema: .venv/installed
+	$(BIN)/python -m teardown.views.schema > docs/events.schema.json
 
 lock: .venv/installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev \

@@ -18,7 +18,11 @@ class _Program(Group):
         if os.path.basename(sys.argv[0]).startswith("kubectl-"):  # noqa: PTH119
             settings["prog_name"] = "kubectl teardown"
         settings["complete_var"] = shells.VARIABLE
-        return super().main(*args, **settings)
+        try:
+            return super().main(*args, **settings)
+        except BrokenPipeError as error:
+            # click was showing a usage error to nobody. A normal exit would flush, and fail again.
+            os._exit(getattr(error.__context__, "exit_code", 1))
 
 
 class _Apply(Command):

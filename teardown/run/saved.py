@@ -1,5 +1,6 @@
 """Saved plans: their file format, and whether one still fits the cluster."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,8 +24,10 @@ class _Header(msgspec.Struct):
 
 
 def save(path: Path, saved: SavedPlan) -> None:
+    text = json.dumps(msgspec.to_builtins(saved, enc_hook=unseal_nothing), ensure_ascii=False)
     try:
-        path.write_bytes(msgspec.json.encode(saved, enc_hook=unseal_nothing) + b"\n")
+        # The name of a manifest file need not be valid text.
+        path.write_text(text + "\n", encoding="utf-8", errors="replace")
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
 

@@ -1,5 +1,6 @@
 """A plan as a document for other programs."""
 
+import re
 from collections.abc import Callable
 from pkgutil import resolve_name
 
@@ -7,7 +8,6 @@ import yaml
 
 from teardown.model.plan import SavedPlan
 from teardown.views.jsonl import to_data, to_json
-from teardown.views.text import plain
 
 FORMATS = {
     "json": "documents:as_json",
@@ -17,6 +17,8 @@ FORMATS = {
 }
 # A folded line could begin with what a CI runner obeys.
 _UNFOLDED = 2**30
+# Other text is quoted: it may need escapes, or be a number to some readers, as 1e3 is.
+_BARE = re.compile(r"[A-Za-z][\w ./-]+", re.ASCII)
 
 
 def render(saved: SavedPlan, name: str) -> str:
@@ -33,8 +35,7 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        """Only double quotes allow escapes."""
-        style = '"' if plain(text) != text or "##" in text else None
+        style = None if _BARE.fullmatch(text) else '"'
         whole = text.encode(errors="replace").decode()
         return self.represent_scalar("tag:yaml.org,2002:str", whole, style)
 

@@ -17,7 +17,7 @@ def render(saved: SavedPlan) -> str:
         "node [fontsize=11]",
         'edge [color="#57606a", arrowsize=0.8]',
         *map(_node, graph.boxes),
-        *(f"{tail} -> {head}" for tail, head in graph.arrows),
+        *(f"{first} -> {then} [minlen={length}]" for first, then, length in graph.arrows),
         *(f"about -> {first} [style=invis]" for first in graph.firsts),
     ]
     return "digraph teardown {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"

@@ -1,5 +1,6 @@
 """The review's rows as a graph, for the formats that draw it."""
 
+import re
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -10,9 +11,10 @@ from teardown.model.plan import Plan
 from teardown.views.outline import Outline, Row, inventory
 from teardown.views.text import plain
 
-_WIDTH = 44
-_MOST_LINES = 5
+_WIDTH = 40
+_MOST_LINES = 6
 _MOST_REASONS = 2
+_BESIDE_COUNT = re.compile(r" (?=×)|(?<=\d) (?=[A-Z])")
 # The fill and the border of each kind of box.
 COLOURS = {
     "about": ("#ffffff", "#8c959f"),
@@ -38,6 +40,12 @@ class Box(NamedTuple):
         return "<br/>".join(form.format(escape(line)) for form, lines in parts for line in lines)
 
 
+class Arrow(NamedTuple):
+    first: str
+    then: str
+    length: int  # In stages, so that boxes with the same number line up.
+
+
 class Graph:
     def __init__(self, plan: Plan) -> None:
         outline = Outline(plan)
@@ -45,13 +53,13 @@ class Graph:
         ids = {row: f"s{index}" for index, row in enumerate(outline.rows, 1)}
         self.boxes = [_about(plan, outline), *_remarks(plan)]
         self.firsts = [ids[row] for row in outline.rows if not waits[row]]
-        self.arrows: list[tuple[str, str]] = []  # From what goes first to what waits for it.
+        self.arrows: list[Arrow] = []
         earlier: dict[Row, set[Row]] = {}
         for row in outline.rows:
             implied = {far for near in waits[row] for far in earlier[near]}
             earlier[row] = implied | set(waits[row])
             direct = [near for near in ids if near in waits[row] and near not in implied]
-            self.arrows += ((ids[near], ids[row]) for near in direct)
+            self.arrows += (Arrow(ids[near], ids[row], row.number - near.number) for near in direct)
             counts = sum((waits[row][near] for near in direct), Counter[str]())
             reasons = [reason for reason, _ in counts.most_common(_MOST_REASONS) if reason]
             heading = f"{row.number}. {row.what}"
@@ -97,5 +105,5 @@ def _lines(*texts: str) -> list[str]:
         _WIDTH, max_lines=_MOST_LINES, placeholder=" …", break_on_hyphens=False
     )
     # A count stays on the line of its kind.
-    glued = (plain(text).replace(" ×", "\N{NO-BREAK SPACE}×") for text in texts)
+    glued = (_BESIDE_COUNT.sub("\N{NO-BREAK SPACE}", plain(text)) for text in texts)
     return [line for text in glued for line in wrapper.wrap(text)]
