@@ -62,10 +62,10 @@ class Release:
 
     def status(self):
         """As helm sees it. None means that it knows no such release."""
-        result = self.helm("status", self.name, "-o", "json", expect=None)
+        result = self.helm("history", self.name, "-o", "json", expect=None)
         if "release: not found" in result.stderr:
             return None
-        return json.loads(result.expect(0).stdout)["info"]["status"]
+        return json.loads(result.expect(0).stdout)[-1]["status"]
 
 
 class HookedApp:
