@@ -1,7 +1,7 @@
 """Condenses a plan's steps into the few rows that a person can take in."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from teardown.model import kinds, words
@@ -9,7 +9,8 @@ from teardown.model.actions import Handover, Remove
 from teardown.model.plan import WITH_ITS_OWNER, Plan, Step
 from teardown.model.refs import Ref
 
-_MOST_ROWS = 14
+# Past these, rows merge: first the plumbing of each stage, and then all of it.
+_ROOMY, _MOST_ROWS = 10, 14
 _SHORT_KINDS = {"CustomResourceDefinition": "CRD"}
 # Dependents that are only the cluster's bookkeeping for a workload or a Service.
 _BOOKKEEPING = {"ReplicaSet", "ControllerRevision", "EndpointSlice"}
@@ -45,10 +46,10 @@ class Row:
             share = "" if homes.total() == len(refs) else f"{homes.total():,} "
             parts.append(f"{share}in {next(iter(homes))}")
         owned = [item.ref for step in self.followers for item in step.removes]
-        pods = sum(ref.gk == kinds.POD for ref in owned)
-        if all(ref.gk == kinds.POD or ref.kind in _BOOKKEEPING for ref in owned):
-            parts += [f"+ {words.count(pods, 'Pod')}"] if pods else []
-        else:
+        telling = [ref.kind for ref in owned if ref.kind not in _BOOKKEEPING]
+        if len(set(telling)) == 1:
+            parts.append(f"+ {words.count(len(telling), telling[0])}")
+        elif telling:
             parts.append(f"+ {words.count(len(owned), 'owned object')}")
         actions = (step.action for step in (*self.steps, *self.followers))
         if grace := max((a.grace for a in actions if isinstance(a, Remove)), default=0):
@@ -87,9 +88,11 @@ def inventory(refs: Collection[Ref], limit: int = 6, home: str = "") -> str:
 class Outline:
     def __init__(self, plan: Plan) -> None:
         self.steps = {step.id: step for step in plan.steps}
-        self.rows = self._rows(by_reason=True)
+        self.rows = self._rows(self._topic)
+        if len(self.rows) > _ROOMY:
+            self.rows = self._rows(self._notable_topic)
         if len(self.rows) > _MOST_ROWS:
-            self.rows = self._rows(by_reason=False)
+            self.rows = self._rows(lambda _: "")
         numbers = {stage: n for n, stage in enumerate(sorted({row.stage for row in self.rows}), 1)}
         homes = Counter(
             h for row in self.rows for h in sorted({r.namespace for r in row.refs}) if h
@@ -115,7 +118,10 @@ class Outline:
             return ref.kind
         return f"{kinds.is_custom(ref.group)} {self.reason(step)}"
 
-    def _rows(self, *, by_reason: bool) -> list[Row]:
+    def _notable_topic(self, step: Step) -> str:
+        return self._topic(step) if _is_notable(step.removes[0].ref) else ""
+
+    def _rows(self, topic: Callable[[Step], str]) -> list[Row]:
         rows: dict[tuple[int, str], Row] = {}
         home: dict[int, Row] = {}
         # Followers take no row, so stages are counted again without them.
@@ -128,7 +134,7 @@ class Outline:
                 home[step.id].followers.append(step)
             elif step.removes or step.title:
                 depth[step.id] += 1
-                key = (depth[step.id], step.title or (self._topic(step) if by_reason else ""))
+                key = (depth[step.id], step.title or topic(step))
                 home[step.id] = rows.setdefault(key, Row(depth[step.id]))
                 home[step.id].steps.append(step)
         return sorted(

@@ -84,19 +84,23 @@ def _rows(outline: Outline, width: int, verbose: bool) -> Iterator[Line]:
             continue
         label = f"{row.number:>2}" if row.number != number else ""
         number = row.number
-        what, why = _cell(row, left), wrap(outline.why(row), width - 6 - left)
-        for index, text in enumerate(what):
-            if len(text) > left:  # A long name takes the whole line.
-                why.insert(index, "")
-        for first, second in zip_longest(what, why, fillvalue=""):
-            yield [
-                Span(label.ljust(4), bold=True),
-                Span(first.ljust(left) + "  "),
-                Span(second, dim=True),
-            ]
+        for first, second in _laid_out(row, outline.why(row), left, width - 4):
+            yield [Span(label.ljust(4), bold=True), Span(first), Span(second, dim=True)]
             label = ""
         for step in (*row.steps, *row.followers) if verbose else ():
             yield from ([Span(f"      {plain(item.ref)}", dim=True)] for item in step.action.items)
+
+
+def _laid_out(row: Row, why: str, left: int, width: int) -> list[tuple[str, str]]:
+    """The reason goes beside what it explains, or beneath if that takes fewer lines."""
+    narrow, room = _cell(row, left), width - left - 2
+    pairs = zip_longest(narrow, wrap(why, room), fillvalue="")
+    beside = [(what.ljust(left + 2), reason) for what, reason in pairs]
+    reasons = wrap(why, width - 2) if why else []
+    indent = left + 2 if len(why) <= room else 2
+    beneath = [*((what, "") for what in _cell(row, width)), *((" " * indent, r) for r in reasons)]
+    fits = all(len(what) == left + 2 or not reason for what, reason in beside)
+    return beside if fits and len(beside) <= len(beneath) else beneath
 
 
 def _cell(row: Row, width: int) -> list[str]:

@@ -151,6 +151,8 @@ class Diagnosis:
             kind = snapshot.catalog.defined_by(obj.ref)
             causes += admission.unlistable(snapshot, kind, EVERYWHERE) if kind else ()
             causes += self.of_each(held_by(snapshot, obj), above)
+            if not causes:
+                code, text = "built-in", "it has no instances, and the server has yet to notice"
         elif name == "foregroundDeletion":
             code, text = "dependents", "its dependents must go first"
             for kind in snapshot.catalog.stored():

@@ -9,7 +9,7 @@ from typing import Any
 from teardown.model import kinds, words
 from teardown.model.objects import Obj, dig
 from teardown.model.plan import Remedy, Risk
-from teardown.model.recipe import DeleteStep, Destroys, JobStep, Recipe, ReleaseStep, Route
+from teardown.model.recipe import DeleteStep, Destroys, JobStep, Recipe, Route
 from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.selectors import Selector, values_at
@@ -71,8 +71,6 @@ def _apply(scene: Scene, recipe: Recipe) -> Scene:
             crds = (obj.ref for obj in find(scene, step.objects, "plan"))
             selection.crds_first.update(ref for ref in crds if ref.gk == kinds.CRD)
         selection.released |= released(scene, step)
-        if isinstance(step, ReleaseStep):
-            selection.notes.append(f"Recipe {recipe.name} removes {words.some(step.finalizers)}.")
     selection.rules += (
         partial(rule, recipe, route) for rule in (sequence, _refusals, _destruction, doubts)
     )
