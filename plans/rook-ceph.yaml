@@ -112,4 +112,8 @@ destroy:
       servedBy: [*operator]
     - do: delete
       why: the wipe needs it
-      objects: [{kind: ServiceAccount, name: rook-ceph-default}, {kind: Namespace}]
+      objects:
+        - *crds
+        - {kind: "*", name: rook-ceph-default}
+        - {kind: ConfigMap, name: rook-ceph-operator-config}
+        - {kind: Namespace}

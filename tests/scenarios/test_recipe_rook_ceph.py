@@ -57,5 +57,5 @@ def test_purge_confirms_the_wipe_and_keeps_the_operator_until_it_is_done(cluster
     done = next(
         e for e in cluster.audit.history(rook.wipe) if e.response["status"].get("succeeded")
     )
-    for needed in (rook.operator, rook.wipe_account):
+    for needed in (rook.operator, rook.wipe_account, *rook.crds):
         assert done.received < cluster.audit.delete_requested(needed).received
