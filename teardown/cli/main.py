@@ -20,9 +20,9 @@ class _Program(Group):
         settings["complete_var"] = shells.VARIABLE
         try:
             return super().main(*args, **settings)
-        except BrokenPipeError as error:
+        except BrokenPipeError:
             # click was showing a usage error to nobody. A normal exit would flush, and fail again.
-            os._exit(getattr(error.__context__, "exit_code", 1))
+            os._exit(click.UsageError.exit_code)
 
 
 class _Apply(Command):
