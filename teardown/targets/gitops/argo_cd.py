@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from teardown.cluster.survey import Survey
 from teardown.model import kinds, words
 from teardown.model.objects import Json, Obj, dig
-from teardown.model.plan import Remedy, Risk
+from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.selectors import Selector
@@ -19,7 +19,7 @@ from teardown.planner.recipes.routes import inventory_ref
 from teardown.planner.risks.common import chains, keep
 from teardown.planner.scene import Scene
 from teardown.planner.selection import Selection
-from teardown.targets.gitops.tool import app_target, selector_for
+from teardown.targets.gitops.tool import app_target, hooks_risk, selector_for
 from teardown.targets.managers import Manager, read_all
 
 APPLICATION = ("argoproj.io", "Application")
@@ -86,12 +86,11 @@ class Applications:
 
     def objections(self, scene: Scene, app: Obj) -> Iterator[Finding]:
         if _PRE_DELETE in app.finalizers and not scene.options.no_hooks:
-            yield Risk(
-                "hooks",
+            yield hooks_risk(
+                scene,
+                app,
                 f"{app.ref} has PreDelete hooks. They are in its source, which only Argo CD "
                 "reads, so they would run after its contents have gone.",
-                chains(scene, [app.ref]),
-                (Remedy("Skip its hooks", ("--no-hooks",)),),
             )
         yield from _generators(scene, app)
 

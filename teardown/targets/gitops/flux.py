@@ -16,7 +16,7 @@ from teardown.planner.findings import Finding
 from teardown.planner.recipes.routes import inventory_ref
 from teardown.planner.scene import Scene
 from teardown.planner.selection import Selection, Source
-from teardown.targets.gitops.tool import app_target, selector_for
+from teardown.targets.gitops.tool import app_target, hooks_risk, selector_for
 from teardown.targets.helm.ordering import Uninstall
 from teardown.targets.helm.release import add_release
 from teardown.targets.managers import Manager
@@ -89,8 +89,6 @@ class HelmReleases(_Flux):
             selection.notes.append(f"{app.ref} has installed nothing.")
             return []
         name = _release_name(app)
-        if app.field("spec", "uninstall", "disableHooks") and not options.no_hooks:
-            selection.notes.append(f"{app.ref} disables uninstall hooks; --no-hooks does so here.")
         await add_release(survey, name, home, options, selection)
         releases = [rule.release for rule in selection.rules if isinstance(rule, Uninstall)]
         contents = [
@@ -104,6 +102,12 @@ class HelmReleases(_Flux):
             contents.append(Ref(*_HELM_CHART, namespace, chart_name))
             selection.pick(contents[-1:], Source.LISTED)
         return contents
+
+    def objections(self, scene: Scene, app: Obj) -> Iterator[Finding]:
+        runs_hooks = not (scene.options.no_hooks or scene.options.orphan)
+        if runs_hooks and app.field("spec", "uninstall", "disableHooks"):
+            summary = f"{app.ref} disables its uninstall hooks, and this plan would run them."
+            yield hooks_risk(scene, app, summary)
 
 
 KUSTOMIZATIONS, HELM_RELEASES = Kustomizations(), HelmReleases()

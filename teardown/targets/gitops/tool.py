@@ -5,11 +5,13 @@ from typing import Protocol
 
 from teardown.cluster.survey import Survey
 from teardown.model.objects import Json, Obj
+from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.request import Options
 from teardown.model.selectors import Selector
 from teardown.model.snapshot import Snapshot
 from teardown.planner.findings import Finding
+from teardown.planner.risks.common import chains
 from teardown.planner.scene import Scene
 from teardown.planner.selection import Selection
 
@@ -42,6 +44,11 @@ class Tool(Protocol):
 
 def app_target(ref: Ref) -> tuple[str, str]:
     return "--app", f"{ref.kind.lower()}/{ref.path}"
+
+
+def hooks_risk(scene: Scene, app: Obj, summary: str) -> Risk:
+    remedy = Remedy("Skip its hooks", ("--no-hooks",))
+    return Risk("hooks", summary, chains(scene, [app.ref]), (remedy,))
 
 
 def selector_for(app: Obj) -> Selector:

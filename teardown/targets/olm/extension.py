@@ -42,7 +42,8 @@ class Extension:
         return bool(self._live or self._owned or self._cut_loose)
 
     def add_to(self, selection: Selection, options: Options) -> None:
-        left = [] if options.orphan else [*self._owned, *self._cut_loose]
+        # While it exists, what it owns is reached through it, so the review shows that path.
+        left = [] if options.orphan else [*self._cut_loose, *([] if self._live else self._owned)]
         selection.add_target(str(self.ref), [self.ref, *left], Source.MATCHED)
         selection.pick([self.ref], Source.NAMED)
         if not options.orphan:

@@ -37,6 +37,12 @@ def component_label(view: str) -> str:
     return f"{V0_GROUP}/{view[:63].rstrip('._-')}"
 
 
+def package_of(csv: Obj) -> str | None:
+    prefix, suffix = f"{V0_GROUP}/", f".{csv.ref.namespace}"
+    keys = (key for key in sorted(csv.labels) if key.startswith(prefix) and key.endswith(suffix))
+    return next((key[len(prefix) : -len(suffix)] for key in keys), None)
+
+
 def owning_csv(obj: Obj) -> Ref | None:
     labels = obj.labels
     if labels.get("olm.owner.kind") != CSV[1] or OWNER not in labels:

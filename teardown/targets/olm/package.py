@@ -19,17 +19,18 @@ class Package:
 
     def __init__(self, name: str, namespace: str, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
+        self._given = name
         self.namespace = namespace
+        self.trail_name = marks.view_name(name, namespace)
+        self._trail = marks.trail(self.trail_name)
+        self.name = self._package_name(name)
         self.subscriptions = [
             obj
             for obj in read_all(snapshot, marks.SUBSCRIPTION, namespace)
-            if name in (obj.field("spec", "name"), obj.field("status", "installedCSV"))
+            if obj.field("spec", "name") == self.name or obj.field("status", "installedCSV") == name
         ]
-        self.name = next((str(obj.field("spec", "name")) for obj in self.subscriptions), name)
         self.view = Ref(*marks.VIEW, "", marks.view_name(self.name, namespace))
         self.label = marks.component_label(self.view.name)
-        self.trail_name = marks.view_name(name, namespace)
-        self._trail = marks.trail(self.trail_name)
         self._csv_refs = {ref for obj in self.subscriptions for ref in marks.subscribed_csvs(obj)}
         self.csvs = [o for o in read_all(snapshot, marks.CSV, namespace) if self._is_own_csv(o)]
         self._csv_refs.update(csv.ref for csv in self.csvs)
@@ -38,7 +39,7 @@ class Package:
         objects = list(self._everything()) if snapshot.catalog.get(marks.CSV) else []
         self.labelled = [obj for obj in objects if self._has_label(obj)]
         self.copies = [obj.ref for obj in objects if self._is_copy(obj)]
-        self.views = [o.ref for o in snapshot.known(marks.VIEW) if self._is_view(o)]
+        self.views = [o.ref for o in snapshot.known(marks.VIEW) if o.ref == self.view]
         self.owner_labelled = [o.ref for o in objects if marks.owning_csv(o) in self._csv_refs]
         found = {obj.ref: obj for obj in (*filter(self._is_part, objects), *self._unlabelled())}
         self.parts = sorted(ref for ref, obj in found.items() if not self._is_shared(obj))
@@ -46,6 +47,13 @@ class Package:
 
     def __bool__(self) -> bool:
         return bool(self.subscriptions or self.csvs or self.parts or self.views or self.crds)
+
+    def _package_name(self, name: str) -> str:
+        """A CSV's label names its package; once the CSV has gone, the labelled Operator does."""
+        if csv := self._snapshot.get(Ref(*marks.CSV, self.namespace, name)):
+            return marks.package_of(csv) or name
+        views = filter(self._on_trail, self._snapshot.objects(marks.VIEW))
+        return next((view.ref.name.removesuffix(f".{self.namespace}") for view in views), name)
 
     def _everything(self) -> Iterator[Obj]:
         snapshot = self._snapshot
@@ -65,7 +73,7 @@ class Package:
         return self.label in obj.labels and (exact or obj.ref.namespace == self.namespace)
 
     def _is_own_csv(self, obj: Obj) -> bool:
-        named = obj.ref in self._csv_refs or obj.ref.name == self.name
+        named = obj.ref in self._csv_refs or obj.ref.name == self._given
         marked = self.label in obj.labels or self._on_trail(obj)
         return (named or marked) and marks.COPIED_FROM not in obj.labels
 
@@ -74,9 +82,6 @@ class Package:
             return False
         original = Ref(*marks.CSV, self.namespace, obj.ref.name)
         return original in self._csv_refs or self._on_trail(obj)
-
-    def _is_view(self, obj: Obj) -> bool:
-        return obj.ref == self.view or self._on_trail(obj)
 
     def _is_part(self, obj: Obj) -> bool:
         if obj.ref.gk in (kinds.CRD, kinds.NAMESPACE, marks.CSV, marks.SUBSCRIPTION, marks.VIEW):

@@ -44,9 +44,12 @@ def _order(package: Package, scene: Scene) -> Iterator[Finding]:
     parts = [ref for ref in parts if ref.gk != marks.INSTALL_PLAN]
     instances = _instances(package, scene)
 
-    for task in marks.lay_trail(scene, [*csvs, *parts], package.trail_name):
+    # CRDs that stay get the label too, so that a later --purge can tell them from required ones.
+    going = [*csvs, *parts, *(ref for ref in package.views if ref in reach)]
+    labelling = marks.lay_trail(scene, {*going, *package.crds}, package.trail_name)
+    for task in labelling:
         yield task
-        yield Need([task.ref], [*subscriptions, *csvs, *parts], "after its parts are labelled")
+        yield Need([task.ref], [*subscriptions, *going], "after its parts are labelled")
     yield Need(subscriptions, [*instances, *csvs], "after the Subscription", Strength.INDIRECT)
     # Its webhooks, APIServices and converters go with the CSV.
     yield Need(instances, csvs, "after what it serves", Strength.CONTROLLER)
@@ -60,7 +63,6 @@ def _order(package: Package, scene: Scene) -> Iterator[Finding]:
     title = "Hide {} from the CSV's finalizer"
     for task in marks.relabel(scene, title, exposed if csvs else [], {marks.OWNER: None}):
         yield task
-        labelling = marks.lay_trail(scene, [*csvs, *parts], package.trail_name)
         first = [*subscriptions, *instances, *(earlier.ref for earlier in labelling)]
         yield Need(first, [task.ref], "just before the CSV goes", Strength.CONTROLLER)
         yield Need([task.ref], csvs, "after its cluster-wide parts are hidden")
@@ -83,14 +85,8 @@ def _views_last(package: Package, scene: Scene) -> Iterator[Finding]:
     if not views:
         return
     staying = {ref for ref in labelled if ref not in scene.reach}
-    own_crds = staying.intersection(package.crds)
     title = f"Take the label of {words.some(views)} off {{}}"
-    # The trail lets a later --purge find the CRDs.
-    trail = {marks.TRAIL: marks.trail(package.trail_name)}
-    tasks = [
-        *marks.relabel(scene, title, own_crds, {package.label: None, **trail}),
-        *marks.relabel(scene, title, staying - own_crds, {package.label: None}),
-    ]
+    tasks = list(marks.relabel(scene, title, staying, {package.label: None}))
     yield from tasks
     steps = [task.ref for task in tasks]
     yield Need(csvs, steps, "after the CSV, which would label it again", Strength.INDIRECT)

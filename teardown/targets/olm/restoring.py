@@ -45,11 +45,5 @@ def _if_alive(scene: Scene, ref: Ref, obj: Obj) -> Iterator[tuple[Manager, Ref]]
         yield Manager(ref, "operator-controller", target, unread), obj.ref
     else:
         home = (owner and owner.labels.get(marks.COPIED_FROM)) or ref.namespace
-        target = ("--operator", f"{home}/{_package(owner, home) or ref.name}")
+        target = ("--operator", f"{home}/{(owner and marks.package_of(owner)) or ref.name}")
         yield Manager(ref, "olm-operator", target, unread), obj.ref
-
-
-def _package(csv: Obj | None, home: str) -> str | None:
-    prefix, suffix = f"{marks.V0_GROUP}/", f".{home}"
-    keys = sorted(k for k in (csv.labels if csv else ()) if k.startswith(prefix))
-    return next((k[len(prefix) : -len(suffix)] for k in keys if k.endswith(suffix)), None)
