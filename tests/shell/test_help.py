@@ -36,7 +36,7 @@ def test_help_fits_80_columns_and_its_examples_parse(cli, name):
 
 @pytest.mark.parametrize("name", ["plan", "apply", "why"])
 def test_every_option_has_a_section(name):
-    options = [option for option in options_of(COMMANDS[name]) if "-h" not in option.opts]
+    options = [option for option in options_of(COMMANDS[name]) if "--help" not in option.opts]
     assert [option.name for option in options if option.section == layout.OTHER] == []
 
 
