@@ -8,11 +8,16 @@ from pathlib import Path
 
 import pytest
 import yaml
+from msgspec import convert
+from msgspec.structs import astuple
 
 from sandbox import Sandbox
 from sandbox import manifests as m
 from sandbox.inventory import inventory
 from sandbox.objects import Key, key_of
+from teardown.model.actions import seal_nothing
+from teardown.model.plan import Plan
+from teardown.views.review import review
 
 MANIFESTS = Path(__file__).resolve().parents[3] / "shared" / "manifests"
 INTERCEPTORS = {"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "APIService"}
@@ -26,8 +31,6 @@ BATCHES = [
     ["metrics-server"],
 ]
 FLAGS = {
-    # Its sample project is written with a finalizer, which only the product's code would clear.
-    "argo-cd": ["--force-finalizer", "resources-finalizer.argocd.argoproj.io", "--stale-after=1s"],
     "cert-manager": ["--purge"],  # Its CRDs are marked to be kept.
 }
 
@@ -76,8 +79,8 @@ def add_bystanders(cluster, products):
 
 def planned(result):
     events = map(json.loads, result.stdout.splitlines())
-    steps = next(event for event in events if event["event"] == "planned")["plan"]["steps"]
-    return {Key(**item["ref"]) for step in steps for item in step["action"].get("items", ())}
+    document = next(event for event in events if event["event"] == "planned")["plan"]
+    return convert(document, Plan, dec_hook=seal_nothing)
 
 
 def test_every_product_is_in_a_batch():
@@ -98,7 +101,7 @@ def test_removal_restores_the_cluster(cluster, cli, products):
     runs = [
         cli.start(
             *("apply", "-f", MANIFESTS / product, "--yes", "-o", "json", "--timeout", "60s"),
-            *("--no-recipes", *FLAGS.get(product, ())),
+            *FLAGS.get(product, ()),
         )
         for product in products
     ]
@@ -107,11 +110,12 @@ def test_removal_restores_the_cluster(cluster, cli, products):
     assert cluster.inventory() == before
     # The products go at the same time, so the comparison alone would let one take another's.
     for product, result in zip(products, results, strict=True):
-        removed = planned(result)
+        plan = planned(result)
+        removed = {Key(*astuple(item.ref)) for item in plan.items()}
         named = {key_of(obj) for obj in manifests[product]}
         others = {key_of(obj) for objs in manifests.values() for obj in objs} - named
         assert named <= removed & installed
         assert removed.isdisjoint(others)
-        review = result.stderr.split("\n\n")[:2]
-        assert review[0].startswith("Cluster")
-        assert sum(len(part.splitlines()) for part in review) < SCREEN
+        assert len(list(review(plan, 100))) <= SCREEN
+        narrow = list(review(plan, 80))[2:]  # The target is a path, which is never broken.
+        assert all(len("".join(s.text for s in line).rstrip()) <= 80 for line in narrow)
