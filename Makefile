@@ -3,13 +3,19 @@ KUBE ?= 1.34
 BIN := .venv/bin
 export SANDBOX_KUBE := $(KUBE)
 
-.PHONY: completions demo test lint lock schema
+.PHONY: demo test soak bench lint completions schema lock
 
 demo: .venv/installed
 	$(BIN)/python -m sandbox demo
 
 test: .venv/installed
-	$(BIN)/pytest -n 4
+	$(BIN)/pytest -n 6 --dist worksteal
+
+soak: .venv/installed
+	$(BIN)/pytest -n 6 --dist worksteal -m soak
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks $(BENCH)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

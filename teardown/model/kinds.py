@@ -172,7 +172,7 @@ class Catalog:
         kind = self.get(ref.gk)
         if kind and is_custom(ref.group):
             return f"{kind.resource}/{ref.name}"
-        return f"{ref.kind.lower()}/{ref.name}"
+        return f"{'crd' if ref.gk == CRD else ref.kind.lower()}/{ref.name}"
 
 
 def _in_group(kind: Kind, suffix: str) -> bool:

@@ -1,0 +1,1 @@
+"""Times teardown against kubectl, Helm and bare requests. Run it with `make bench`."""
