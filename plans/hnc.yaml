@@ -35,6 +35,18 @@ preserve:
       objects: *anchors
       unless: *anchor-crd
       servedBy: &controller [{kind: Deployment, name: "*hnc*controller-manager*"}]
+    - &namespaces-first
+      do: delete
+      why: after its anchors
+      objects: [{kind: Namespace, labels: {hnc.x-k8s.io/included-namespace: "true"}}]
+      unless: [*crds]
+    - &with-namespaces
+      do: delete
+      why: HNC guards or rebuilds these until their namespace is being deleted
+      objects:
+        - {kind: HierarchyConfiguration.hnc.x-k8s.io}
+        - {kind: "*", labels: {hnc.x-k8s.io/inherited-from: "*"}}
+      unless: [*crds]
     - &crds-first
       do: delete
       why: HNC lets go of what it manages only when it sees its CRDs being deleted
@@ -58,6 +70,8 @@ destroy:
       why: HNC deletes each subnamespace before it lets the anchor go
       objects: *anchors
       servedBy: *controller
+    - *namespaces-first
+    - *with-namespaces
     # HNC rebuilds its singletons for as long as their CRDs stand.
     - <<: *crds-first
       why: after the subnamespaces

@@ -96,6 +96,16 @@ def test_destroying_a_subnamespace_takes_consent(cluster, cli):
     assert cluster.get(ref("Role", "reader", tree.ordinary))
 
 
+def test_a_child_namespace_takes_its_guarded_copies_along(cluster, cli):
+    tree = Tree(cluster)
+
+    cli("apply", f"ns/{tree.ordinary}", "--allow", "managed-data", "--yes", expect=0)
+
+    assert cluster.audit.writes()[0].resource == "namespaces"
+    assert not cluster.get(m.namespace(tree.ordinary))
+    assert cluster.get(ref("Role", "reader", tree.leaf))
+
+
 def test_a_dead_controller_is_explained_before_any_write(cluster, cli):
     tree = Tree(cluster)
     scale_to_nothing(cluster, tree.hnc.deployment)

@@ -16,6 +16,7 @@ ANCHOR, HIERARCHY, CONFIG = (
 HAS_SUBNAMESPACE = f"{GROUP}/hasSubnamespace"
 SUBNAMESPACE_OF = f"{GROUP}/subnamespace-of"
 INHERITED_FROM = f"{GROUP}/inherited-from"
+INCLUDED = f"{GROUP}/included-namespace"
 SERVICE = "hnc-webhook-service"
 WEBHOOKS = "hnc-validating-webhook-configuration"
 
@@ -23,7 +24,7 @@ WEBHOOKS = "hnc-validating-webhook-configuration"
 def own_manifest(home):
     """An installation in a namespace that exists already."""
     service = m.service(SERVICE, home, app="hnc-controller-manager")
-    guarded = "subnamespaceanchors hncconfigurations"
+    guarded = "subnamespaceanchors hncconfigurations roles"
     return [
         m.crd(GROUP, "SubnamespaceAnchor", versions=["v1alpha2"]),
         m.crd(GROUP, "HierarchyConfiguration", versions=["v1alpha2"]),
@@ -31,7 +32,7 @@ def own_manifest(home):
         *m.rbac("hnc", home, [m.rule("*", "*", "*")]),
         m.deployment("hnc-controller-manager", home, account="hnc"),
         service,
-        m.webhook_configuration(WEBHOOKS, m.client_config(service), GROUP, guarded),
+        m.webhook_configuration(WEBHOOKS, m.client_config(service), "*", guarded),
     ]
 
 
@@ -40,7 +41,7 @@ class Hnc:
         self._cluster = cluster
         objects = {key_of(obj).name: obj for obj in copy.deepcopy(manifest)}
         self.deployment = objects["hnc-controller-manager"]
-        self.crds = [obj for obj in manifest if obj["kind"] == "CustomResourceDefinition"]
+        self._home = key_of(self.deployment).namespace
         self.config = m.obj(CONFIG, "config")
         service, webhooks = objects[SERVICE], objects[WEBHOOKS]
         service["spec"]["ports"][0]["port"] = 8443  # 443 takes root.
@@ -80,6 +81,10 @@ class Hnc:
             return None
         if request["kind"]["kind"] == "HNCConfiguration":
             return "deleting the 'config' object is forbidden"
+        copied = INHERITED_FROM in request["oldObject"]["metadata"].get("labels", {})
+        if copied and request["userInfo"]["username"] != self.controller.user:
+            home = self._cluster.get(m.namespace(request["namespace"]))
+            return None if is_terminating(home) else "cannot delete a propagated object"
         if request["kind"]["kind"] == "SubnamespaceAnchor":
             name = request["oldObject"]["metadata"]["name"]
             if not _may_delete(self._cluster, name):
@@ -119,6 +124,8 @@ class Hnc:
                 hnc.add_finalizer(hierarchy, HAS_SUBNAMESPACE)
         if is_terminating(namespace) or _is_going(hnc, "hierarchyconfigurations"):
             return
+        if INCLUDED not in namespace["metadata"]["labels"] and name != self._home:
+            hnc.patch(namespace, {"metadata": {"labels": {INCLUDED: "true"}}})
         owner = namespace["metadata"].get("annotations", {}).get(SUBNAMESPACE_OF)
         if not hierarchy and (owner or anchors):
             hnc.apply(m.obj(HIERARCHY, "hierarchy", name, spec={"parent": owner} if owner else {}))
