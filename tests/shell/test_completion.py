@@ -136,9 +136,9 @@ def test_a_credential_plugin_cannot_prompt_and_is_not_left_running(tmp_path, mut
     wait_until(lambda: subprocess.call(["sh", "-c", f"kill -0 {pid}"]), "the plugin to end")
 
 
-@pytest.mark.parametrize("shell", SCRIPTS)
+@pytest.mark.parametrize("shell", [*SCRIPTS, "zsh from fpath"])
 def test_tab_in_a_real_shell_keeps_text_as_text(cluster, tmp_path, shell):
-    if not shutil.which(shell):
+    if not shutil.which(shell.split()[0]):
         pytest.skip(f"{shell} is not installed")
     odd = cluster.name("a:b=c,d $(touch ran) `touch ran`; 'e' \"f\" \\ * !! ~ {g,h}")
     cluster.apply([m.role(odd, []), m.role(cluster.name("a:b\x1b[31m"), [])])

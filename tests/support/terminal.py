@@ -10,6 +10,10 @@ from sandbox import commands, wait_until
 _START = {
     "bash": ("bash --norc --noprofile -i", 'eval "$(teardown completion bash)"'),
     "zsh": ("zsh -f -i", 'autoload -U compinit; compinit -u -D; eval "$(teardown completion zsh)"'),
+    "zsh from fpath": (
+        "zsh -f -i",
+        "teardown completion zsh > _teardown; fpath+=(~); autoload -U compinit; compinit -u -D",
+    ),
     "fish": ("fish --no-config -i", "teardown completion fish | source"),
 }
 # Completes as the real command does, but records any other line instead of running it.

@@ -48,10 +48,9 @@ ZSH = r"""#compdef teardown kubectl-teardown
     return result
 }
 
+compdef %(complete_func)s teardown kubectl-teardown
 if [[ $zsh_eval_context[-1] == loadautofunc ]]; then
     %(complete_func)s "$@"
-else
-    compdef %(complete_func)s teardown kubectl-teardown
 fi
 """
 

@@ -1,5 +1,6 @@
 """Reads the line that a shell sends, and answers in that shell's terms."""
 
+import gc
 import os
 import re
 
@@ -22,6 +23,13 @@ _SPECIAL = r"[^\w@%+=:,./-]"
 class _Shell(ShellComplete):
     # The `--flag=` with which the word under the cursor starts. Click leaves it out of the values.
     flag = ""
+
+    def complete(self) -> str:
+        # The process is about to end, so collecting garbage, now or on exit, only delays the shell.
+        gc.disable()
+        answer = super().complete()
+        gc.freeze()
+        return answer
 
     def get_completion_args(self) -> tuple[list[str], str]:
         *words, last = split_arg_string(os.environ["TYPED"] + _CURSOR)
