@@ -21,14 +21,17 @@ select:
   - {kind: ClusterRole, name: "system:controller:operator-lifecycle-manager"}
   - {kind: ClusterRole, name: "aggregate-olm-*"}
   - {kind: ClusterRoleBinding, name: olm-operator-binding-olm}
-  - &trail {kind: "*", labels: {teardown/olm-v0: detached}}
+  - &trail
+    kind: "*"
+    labels: {teardown/olm-v0: detached}
+    unless: &inheritors [{kind: Endpoints}, {kind: EndpointSlice}]
 
 preserve:
   also:
     - why: OLM made them for its package server, and no manifest lists them
       when: [{kind: ClusterServiceVersion.operators.coreos.com, name: packageserver}]
       objects:
-        - {kind: "*", labels: {olm.owner: packageserver}, unless: [{kind: "*", owner: "*"}]}
+        - {kind: "*.k8s.io", labels: {olm.owner: packageserver}, unless: *inheritors}
         - &auth-reader {kind: RoleBinding, namespace: kube-system, name: packageserver-service-auth-reader}
     - why: OLM made them for what goes with its CRDs, and only labels say so
       when: [*crd]

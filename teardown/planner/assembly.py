@@ -12,7 +12,7 @@ from teardown.model.refs import Ref
 from teardown.planner import lifting
 from teardown.planner.detaching import Cut
 from teardown.planner.draft import Draft
-from teardown.planner.findings import Check, Last, Need, Note, Strength, Task, Unmatched
+from teardown.planner.findings import Check, First, Last, Need, Note, Strength, Task, Unmatched
 from teardown.planner.needs.records import CREDENTIALS, RECORDS
 from teardown.planner.order import Conflict, Order
 from teardown.planner.sparing import is_furniture
@@ -43,6 +43,7 @@ class _Assembly:
         self.finals = {ref for last in lasts if last.rank >= RECORDS for ref in last.refs}
         self.lifter = lifting.Lifter(nodes, scene.ownership)
         needs = [*draft.found(Need), *lifting.last_needs(nodes, lasts)]
+        needs += (Need(f.refs, nodes.difference(f.refs), f.reason) for f in draft.found(First))
         needs = [lifted for need in needs for lifted in self.lifter.lift(need)]
         needs += lifting.owner_needs(scene.ownership)
         units: dict[Ref, Hashable] = {

@@ -51,6 +51,13 @@ class Task(NamedTuple):
         return Ref("", "", "", self.name)
 
 
+class First(NamedTuple):
+    """These are done before any other step begins."""
+
+    refs: Collection[Ref]
+    reason: str
+
+
 class Last(NamedTuple):
     """These go after everything of a lower rank, and after everything with no rank."""
 
@@ -67,4 +74,4 @@ class Unmatched(NamedTuple):
     text: str
 
 
-Finding = Need | Check | Task | Last | Note | Unmatched | Risk
+Finding = Need | Check | Task | First | Last | Note | Unmatched | Risk

@@ -93,7 +93,9 @@ def test_an_app_that_deployed_flux_itself(cluster, cli):
     cli("apply", "--app", "flux-system", "-n", flux.namespace, *RUN, expect=0)
 
     assert not cluster.existing(flux.manifest[1:], site)
-    assert [entry.user for entry in cluster.audit.deletes(site)] == ["tester"]
+    assert [e.user for e in cluster.audit.deletes(site) if e.took_effect] == ["tester"]
+    answer = cluster.audit.entries(resource="kustomizations", subresource="status", name="site")[-1]
+    assert "lastHandledReconcileAt" in answer.response["status"]
 
 
 def test_nested_argo_cd_apps_go_in_order_across_a_kill(cluster, cli):

@@ -52,6 +52,7 @@ def test_what_is_shared_kept_or_managed(cluster, cli):
 
     assert "also needs it" in " ".join(result.output.split())
     assert [obj["kind"] for obj in cluster.existing(base.everything)] == ["ClusterRole"]
+    assert not cluster.audit.entries(user="tester", resource="endpoints", is_write=True)
     assert cluster.get(role) and cluster.get(base.operand.crd)
 
 
@@ -67,6 +68,7 @@ def test_the_recipe_removes_olm_itself(cluster, cli):
 
     assert not cluster.existing(olm.manifest, shop.parts, server.parts, server.auth_reader)
     assert cluster.get(shop.operand.crd)
+    assert not cluster.audit.entries(user="tester", resource="endpoints", is_write=True)
     cluster.audit.assert_order(shop.subscription, shop.csv, shop.operand.deployment)
     cluster.audit.assert_order(shop.operand.pods, shop.operand.rbac, olm.olm_operator)
     cluster.audit.assert_order(server.api_service, m.namespace("olm"))

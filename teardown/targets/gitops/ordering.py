@@ -16,14 +16,13 @@ from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.planner import workloads
-from teardown.planner.findings import Finding, Last, Need, Note, Strength, Task
+from teardown.planner.findings import Finding, First, Last, Need, Note, Strength, Task
 from teardown.planner.graphs import closure
 from teardown.planner.needs.records import RECORDS
 from teardown.planner.references import References
 from teardown.planner.risks.common import chains, keep
 from teardown.planner.scene import Scene
 from teardown.targets.gitops.tool import Tool
-from teardown.targets.helm.ordering import Uninstall
 from teardown.targets.managers import controllers_called
 
 
@@ -39,10 +38,7 @@ def removal_of_apps(selected: Mapping[Ref, App], scene: Scene) -> Iterator[Findi
     yield from tasks
     for earlier, later in pairwise(tasks):
         yield Need([earlier.ref], [later.ref], "after the step before")
-    if tasks:
-        releases = [rule for rule in scene.selection.rules if isinstance(rule, Uninstall)]
-        hooks = [task.ref for release in releases for task in release.tasks(scene).values()]
-        yield Need([tasks[-1].ref], [*scene.reach.entries, *hooks], "after its app is paused")
+    yield First([task.ref for task in tasks], "after its app is paused")
     for app in apps:
         yield from _objections(scene, app)
         contents = scene.families(ref for ref in app.contents if ref in scene.reach)
@@ -79,9 +75,7 @@ def _pausing(scene: Scene, apps: list[App]) -> Iterator[Task]:
         patch = Patch(tool.pause(token), items=scene.items(refs))
         yield Task(f"pause {refs[0]}", f"Pause {what}", patch)
         pending = tuple(s for o in active if not o.terminating for s in tool.unanswered(o, token))
-        # A recipe may stop a controller that is in the plan, before it has answered.
-        controllers = [ref for ref in _running(scene, tool) or () if ref not in scene.reach]
-        if pending and controllers:
+        if pending and (controllers := _running(scene, tool)):
             title = f"Wait until {controllers[0].name} has let go of {what}"
             yield Task(f"paused {refs[0]}", title, Wait(pending, controllers=tuple(controllers)))
     for app in apps:

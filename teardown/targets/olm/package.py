@@ -11,6 +11,7 @@ from teardown.model.snapshot import EVERYWHERE, Snapshot
 from teardown.targets.managers import read_all
 from teardown.targets.olm import marks
 
+_INHERIT_LABELS = (kinds.ENDPOINTS, kinds.ENDPOINT_SLICE)
 _ALONGSIDE = "operatorframework.io/installed-alongside-"
 
 
@@ -43,6 +44,7 @@ class Package:
         self.owner_labelled = [o.ref for o in objects if marks.owning_csv(o) in self._csv_refs]
         found = {obj.ref: obj for obj in (*filter(self._is_part, objects), *self._unlabelled())}
         self.parts = sorted(ref for ref, obj in found.items() if not self._is_shared(obj))
+        self.collected = [r for r in self.parts if any(o.gk == marks.CSV for o in found[r].owners)]
         self.crds, self.shared_crds = self._crds()
 
     def __bool__(self) -> bool:
@@ -57,7 +59,7 @@ class Package:
 
     def _everything(self) -> Iterator[Obj]:
         snapshot = self._snapshot
-        for kind in snapshot.catalog.stored():
+        for kind in (k for k in snapshot.catalog.stored() if k.gk not in _INHERIT_LABELS):
             scope = self.namespace if snapshot.failure(kind.gk, EVERYWHERE) else EVERYWHERE
             failure = snapshot.failure(kind.gk, scope)
             if failure and (not failure.forbidden or kind.group == kinds.RBAC_GROUP):

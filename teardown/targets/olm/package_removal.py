@@ -25,7 +25,7 @@ def add_package(package: Package, options: Options, selection: Selection) -> Non
     rest = [*package.copies, *package.views]
     if not options.orphan:
         rest += package.parts
-        selection.detached.update(ref for ref in package.parts if ref.gk != marks.INSTALL_PLAN)
+        selection.detached.update(package.collected)
     purged = package.crds if options.purge and not options.orphan else []
     for crd in set(package.crds).difference(purged, selection.picks):
         selection.pick_unless(crd, lambda _: "OLM leaves CRDs; --purge removes them")
