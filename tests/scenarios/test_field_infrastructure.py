@@ -26,6 +26,7 @@ def bound_claim(cluster, namespace, driver):
     wanted = {"resources": {"requests": size}, "volumeName": cluster.name("disk")}
     claim = m.obj("PersistentVolumeClaim", "data", namespace, spec=common | wanted)
     cluster.apply(volume)
+    cluster.wait_until(lambda: cluster.get(volume)["status"]["phase"] == "Available")
     cluster.apply(claim)
     cluster.wait_until(lambda: cluster.get(claim)["status"]["phase"] == "Bound")
     return claim, volume

@@ -8,7 +8,13 @@ from sandbox import manifests as m
 from sandbox.objects import finalizers_of, is_terminating
 from tests.support.operators import MANAGE, operator
 
-IMPATIENT = ("--yes", "--strip-finalizers", "--stale-after", "0.5s", "--timeout", "3s")
+
+def give_up_on(cli, text, *target):
+    """Runs with every licence to strip, and interrupts once the wait has been explained."""
+    running = cli.start("apply", *target, "--yes", "--strip-finalizers", "--stale-after", "0.5s")
+    running.wait_for_output(text, timeout=60)
+    running.signal()
+    return running.wait(expect=130)
 
 
 def why(cli, *args):
@@ -27,7 +33,7 @@ def test_pod_on_an_unready_node_is_blamed_on_the_node_and_never_forced(cluster, 
     workload = m.deployment("db", home, grace=1, spec={"nodeName": name})
     (pod,) = cluster.wait_ready(cluster.apply(workload))
 
-    result = cli("apply", f"ns/{home}", *IMPATIENT, expect=1)
+    result = give_up_on(cli, "is not ready", f"ns/{home}")
 
     report = " ".join(result.output.split())
     assert f"Node {name} is not ready" in report
@@ -55,7 +61,7 @@ def test_failing_cleanup_shows_the_controllers_error_and_keeps_its_finalizer(clu
     controller.finalize("Service", finalizer, on_cleanup=complain, namespace=home).start()
     cluster.wait_finalizer(service, finalizer)
 
-    result = cli("apply", "-f", cluster.manifest(parts, service), *IMPATIENT, expect=1)
+    result = give_up_on(cli, "has not finished", "-f", cluster.manifest(parts, service))
 
     assert "Event DeleteFailed: group sg-1 is attached" in result.output
     assert finalizers_of(cluster.get(service)) == [finalizer]
