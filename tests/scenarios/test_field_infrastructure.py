@@ -21,10 +21,12 @@ def bound_claim(cluster, namespace, driver):
         cluster.name("disk"),
         spec=common | source | {"persistentVolumeReclaimPolicy": "Delete"},
         annotations={"pv.kubernetes.io/provisioned-by": driver},
-        finalizers=[PROVISIONER],
+        finalizers=[PROVISIONER, "kubernetes.io/pv-protection"],
     )
     wanted = {"resources": {"requests": size}, "volumeName": cluster.name("disk")}
     claim = m.obj("PersistentVolumeClaim", "data", namespace, spec=common | wanted)
+    # Adding these later races the binder, which then retries only after 15 s.
+    claim["metadata"]["finalizers"] = ["kubernetes.io/pvc-protection"]
     cluster.apply(volume)
     cluster.wait_until(lambda: cluster.get(volume)["status"]["phase"] == "Available")
     cluster.apply(claim)
