@@ -2,6 +2,8 @@ PYTHON ?= python3
 KUBE ?= 1.34
 BIN := .venv/bin
 export SANDBOX_KUBE := $(KUBE)
+# Without bytecode, each of hundreds of runs would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test soak bench lint completions schema lock
 

@@ -1,5 +1,7 @@
 """The commands and their options. The work is imported only when a command runs."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Any
@@ -18,6 +20,9 @@ class _Program(Group):
         if os.path.basename(sys.argv[0]).startswith("kubectl-"):  # noqa: PTH119
             settings["prog_name"] = "kubectl teardown"
         settings["complete_var"] = shells.VARIABLE
+        # Modules and snapshots are large and live to the end, so collections would only walk them.
+        gc.set_threshold(200_000, 50, 50)
+        atexit.register(gc.freeze)
         try:
             return super().main(*args, **settings)
         except BrokenPipeError:

@@ -1,7 +1,6 @@
 """What every command needs: streams, a connection, and failures turned into exit codes."""
 
 import asyncio
-import gc
 import os
 import signal
 import sys
@@ -40,12 +39,11 @@ class Session:
         self.results, self.diagnostics = _output(sys.stdout), _output(sys.stderr)
         self._cleanup = ExitStack()
         self._loop = self._cleanup.enter_context(asyncio.Runner())
+        self._loop.get_loop().set_exception_handler(_report_unless_expected)
 
     def main(
         self, work: Callable[[], int], on_error: Callable[[TeardownError], None] | None = None
     ) -> int:
-        # Snapshots are large and hold no cycles, so frequent collections would only walk them.
-        gc.set_threshold(200_000, 50, 50)
         signal.signal(signal.SIGTERM, _terminate)
         with self._cleanup:
             try:
@@ -91,6 +89,12 @@ def _output(stream: TextIO | None) -> Output:
     if isinstance(stream, TextIOWrapper):
         stream.reconfigure(errors="backslashreplace")
     return Output(stream)
+
+
+def _report_unless_expected(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """When many requests fail alike, the first ends the command and nobody awaits the others."""
+    if not isinstance(context.get("exception"), TeardownError):
+        loop.default_exception_handler(context)
 
 
 def _terminate(signal_number: int, _: object) -> NoReturn:

@@ -3,20 +3,24 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 from urllib.parse import urlencode
 
-import aiohttp
 import msgspec
 from yarl import URL
 
+from teardown.cluster.aiohttp_import import aiohttp
 from teardown.cluster.connection import Connection
 from teardown.cluster.errors import ApiError, Unauthorized, Unreachable
 from teardown.cluster.retries import Retries
+from teardown.model.errors import TeardownError
 
 JSON = "application/json"
 _CONNECT_TIMEOUT = 5.0
+_FIRST_REQUESTS = 5
+_WARM_CONNECTIONS = 25  # With the first requests, about one for each kind in a namespace.
+_WARM_PATIENCE = 0.05
 # The server sends a bookmark about once a minute, so longer silence means a dead connection.
 _WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT, sock_read=90)
 
@@ -85,6 +89,20 @@ class Http:
                         f"{self.connection.context}. Log in again, or choose another --context."
                     ) from None
                 raise
+
+    @asynccontextmanager
+    async def warming_up(self) -> AsyncIterator[None]:
+        """Opens connections while the block waits for its replies, which saves two round trips."""
+
+        async def connect() -> None:
+            with suppress(TeardownError), self._translated_errors():
+                await (await self._open("GET", "/version", None, (), None, self._timeout)).read()
+
+        spare = min(self.concurrency - _FIRST_REQUESTS, _WARM_CONNECTIONS)
+        openings = [asyncio.create_task(connect()) for _ in range(spare)]
+        yield
+        if openings:
+            await asyncio.wait(openings, timeout=_WARM_PATIENCE)
 
     async def lines(self, path: str, params: Params, accept: str) -> AsyncIterator[list[bytes]]:
         """A streamed reply, in batches of whole lines. It is not retried and takes no slot."""

@@ -13,6 +13,7 @@ from teardown.model import kinds
 from teardown.model.snapshot import (
     EVERYTHING,
     EVERYWHERE,
+    FEW_LOOKUPS,
     Failure,
     Listing,
     Lookup,
@@ -26,7 +27,6 @@ T = TypeVar("T")
 
 # Past this many namespaces, one list across the cluster is cheaper than one in each.
 FEW_NAMESPACES = 4
-_FEW_LOOKUPS = 24
 
 # Rules nearly always go on to read these bodies, and fetching them at once saves a round trip.
 _SMALL_BODIES = {*kinds.BINDINGS, *kinds.ROLES, *kinds.REGISTRATIONS}
@@ -72,7 +72,7 @@ class Survey:
         lookups = [query for query in queries if isinstance(query, Lookup)]
         crowds = Counter(lookup.ref.gk for lookup in lookups)
         for query in queries:
-            if isinstance(query, Lookup) and crowds[query.ref.gk] > _FEW_LOOKUPS:
+            if isinstance(query, Lookup) and crowds[query.ref.gk] > FEW_LOOKUPS:
                 listing = Listing(query.ref.gk, query.ref.namespace, True)
                 merged.add(query if listing in tried or query.ref.gk == kinds.CRD else listing)
             else:

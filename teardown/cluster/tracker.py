@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from teardown.cluster.api import Api
 from teardown.cluster.errors import ApiError, Unreachable
@@ -18,8 +18,9 @@ Scope = tuple[GroupKind, str]
 
 
 class Tracker:
-    def __init__(self, api: Api, expected: Iterable[Ref]) -> None:
+    def __init__(self, api: Api, expected: Iterable[Ref], surveyed: Container[str]) -> None:
         self._api = api
+        self._surveyed = surveyed
         self._namespaces: dict[GroupKind, set[str]] = defaultdict(set)
         for ref in expected:
             self._namespaces[ref.gk].add(ref.namespace)
@@ -45,7 +46,7 @@ class Tracker:
         if scope not in self._follows or self._follows[scope].task.done():
             self._follows[scope] = _Follow(self._api, scope)
         try:
-            await self._follows[scope].absence(obj.uid)
+            await self._follows[scope].absence(obj.uid, obj.uid in self._surveyed)
         except ApiError as error:
             if error.status != 403:
                 raise
@@ -84,7 +85,7 @@ class Tracker:
 
 
 class _Follow:
-    """Lists and watches one kind. Absence from a list counts only if it began after the wait."""
+    """Lists and watches one kind. Absence from a list counts only for an object that is older."""
 
     def __init__(self, api: Api, scope: Scope) -> None:
         self._api = api
@@ -92,12 +93,16 @@ class _Follow:
         self._waiters: dict[str, list[asyncio.Future[None]]] = defaultdict(list)
         self._present: set[str] = set()
         self._deleted: set[str] = set()
+        self._older: set[str] = set()
+        self._listed = False
         self._doubt = asyncio.Event()
         self.task = asyncio.create_task(self._run())
 
-    async def absence(self, uid: str) -> None:
-        if uid in self._deleted:
+    async def absence(self, uid: str, older_than_lists: bool) -> None:
+        if uid in self._deleted or (older_than_lists and self._listed and uid not in self._present):
             return
+        if older_than_lists:
+            self._older.add(uid)
         waiter = asyncio.get_running_loop().create_future()
         self._waiters[uid].append(waiter)
         if uid not in self._present:
@@ -127,7 +132,8 @@ class _Follow:
         known = self._present | self._waiters.keys()
         objects, version = await self._api.list_all(*self._scope)
         self._present = {obj.uid for obj in objects}
-        for uid in known - self._present:
+        self._listed = True
+        for uid in (known | self._older) - self._present:
             self._depart(uid)
         # Either ends in a new list: the watch breaking, or a wait that it can never answer.
         tasks = [asyncio.create_task(job) for job in (self._watch(version), self._doubted())]
@@ -157,6 +163,7 @@ class _Follow:
             pass
         await asyncio.sleep(pause)
         while not self._waiters:  # Nothing is worth a list until someone waits again.
+            self._listed = False
             self._present.clear()
             self._doubt.clear()
             await self._doubt.wait()

@@ -10,11 +10,12 @@ from collections.abc import Collection, Iterable, Iterator
 
 from msgspec import Struct
 
-from teardown.model.kinds import Catalog
+from teardown.model.kinds import CRD, Catalog
 from teardown.model.objects import Obj, Owner
 from teardown.model.refs import GroupKind, Ref
 
 EVERYWHERE = ""
+FEW_LOOKUPS = 24
 
 
 class Cluster(Struct, frozen=True):
@@ -165,17 +166,25 @@ class Snapshot:
     def detailed(self, objects: Iterable[Obj]) -> list[Obj]:
         """The same objects, asking for the bodies of those that lack one."""
         objects = list(objects)
-        for gk, namespace in {(o.ref.gk, o.ref.namespace) for o in objects if o.body is None}:
-            self.failure(gk, namespace, bodies=True)
+        self.unread(objects)
         return objects
 
     def unread(self, objects: Iterable[Obj]) -> set[str]:
-        """Why `detailed` could not get the bodies of some of these objects."""
-        return {
-            failure.about(self.catalog.kinds[gk].resource)
-            for gk, namespace in {(o.ref.gk, o.ref.namespace) for o in objects if o.body is None}
-            if (failure := self.failure(gk, namespace, bodies=True))
-        }
+        """Asks for missing bodies, and says why some could not be had."""
+        lacking: dict[GroupKind, list[Ref]] = defaultdict(list)
+        for obj in objects:
+            if obj.body is None:
+                lacking[obj.ref.gk].append(obj.ref)
+        causes = set()
+        for gk, refs in lacking.items():
+            # A few objects are read one by one. So are CRDs, since a list of all is megabytes.
+            if len(refs) <= FEW_LOOKUPS or gk == CRD:
+                failures = [self.ask(Lookup(ref)) for ref in refs]
+            else:
+                homes = {ref.namespace for ref in refs}
+                failures = [self.failure(gk, home, bodies=True) for home in homes]
+            causes.update(f.about(self.catalog.kinds[gk].resource) for f in failures if f)
+        return causes
 
     def unreadable(self, ref: Ref) -> Failure | None:
         return self.answers.get(Lookup(ref))

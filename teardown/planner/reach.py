@@ -93,6 +93,11 @@ class Reach:
         namespaces = {ref.namespace for ref in refs}
         anywhere = EVERYWHERE in namespaces
         namespaces.discard(EVERYWHERE)
+        # Rules will read these next, and asking now saves them a round trip.
+        for namespace in {ref.namespace for ref in refs if ref.gk in kinds.WORKLOADS}:
+            self.snapshot.bodies((*kinds.WORKLOADS, kinds.LEASE), namespace)
+        for crd in (ref for ref in refs if ref.gk == kinds.CRD):
+            self.snapshot.get(crd)
         may_own_cluster_objects = any(ref.gk not in _INERT for ref in refs)
         for kind in self.snapshot.catalog.stored():
             if not kind.namespaced:

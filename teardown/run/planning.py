@@ -33,7 +33,8 @@ async def prepare(
     cluster: Cluster | None = None,
     remnants: Collection[Ref] = (),
 ) -> Prepared:
-    survey = await Survey.begin(api)
+    async with api.http.warming_up():
+        survey = await Survey.begin(api)
     here = survey.snapshot.cluster
     if cluster and not cluster.is_same(here):
         raise Refused(

@@ -29,13 +29,12 @@ class Remover:
         self, step: int, objects: list[Obj], mode: Mode, policy: Policy = "Background"
     ) -> None:
         await each(self._remove(step, obj, mode, policy) for obj in objects)
-        if policy == "Background":
-            await self._remove_late_pods(step, objects)
 
     async def remove_newcomers(self, step: int, objects: list[Obj], mode: Mode) -> None:
         """For things that the plan's own objects made during the run."""
         self._run.adopted.update(obj.uid for obj in objects)
         await self.remove_all(step, objects, mode)
+        await self.remove_late_pods(step, objects)
 
     async def _remove(self, step: int, obj: Obj, mode: Mode, policy: Policy) -> None:
         run = self._run
@@ -141,7 +140,7 @@ class Remover:
         live = await asyncio.shield(self._owner_reads[owner.uid])
         return live is None or live.uid != owner.uid
 
-    async def _remove_late_pods(self, step: int, objects: list[Obj]) -> None:
+    async def remove_late_pods(self, step: int, objects: list[Obj]) -> None:
         """A workload may have replaced a Pod since the review, and that one needs its time too."""
         run = self._run
         makers = [o for o in objects if workloads.is_workload(o.ref) and o.ref.gk != kinds.POD]

@@ -2,13 +2,14 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
 from teardown.model.actions import Handover
 from teardown.model.errors import TeardownError
 from teardown.model.events import Cause, Emit, Finished, Leak, Outcome, Started, Summary
-from teardown.model.plan import Step
+from teardown.model.plan import WITH_ITS_OWNER, After, Step
 from teardown.run.fence import lift_abandoned
 from teardown.run.planning import Prepared
 from teardown.run.state import RunState, causes_of, condensed
@@ -29,6 +30,7 @@ class Scheduler:
         stripper = Stripper(run, performer.editor, performer.admission)
         self._supervisor = Supervisor(run, performer.admission, stripper)
         self._steps: dict[int, asyncio.Task[bool]] = {}
+        self._settled: dict[int, asyncio.Event] = defaultdict(asyncio.Event)
         self._failures: list[Cause] = []
         self._complete = False
 
@@ -114,14 +116,28 @@ class Scheduler:
             self._failures += causes_of(error)
 
     async def _step(self, step: Step) -> bool:
+        try:
+            return await self._attempt(step)
+        finally:
+            self._settled[step.id].set()
+
+    async def _is_met(self, after: After) -> bool:
+        # Dependents need not wait while their owner's step looks for Pods that came late.
+        if after.reason == WITH_ITS_OWNER:
+            await self._settled[after.step].wait()
+            if not self._steps[after.step].done():
+                return True
+        return await asyncio.shield(self._steps[after.step])
+
+    async def _attempt(self, step: Step) -> bool:
         run = self._run
-        ready = [await asyncio.shield(self._steps[after.step]) for after in step.after]
+        ready = [await self._is_met(after) for after in step.after]
         if not all(ready) or (step.final and self._failures):
             run.emit(Finished(step.id, "skipped"))
             return False
         run.emit(Started(step.id))
         try:
-            await self._performer.perform(step)
+            await self._performer.perform(step, self._settled[step.id].set)
         except TeardownError as error:
             self._failures += causes_of(error)
             run.emit(Finished(step.id, "failed", causes_of(error)))

@@ -63,7 +63,7 @@ class RunState:
         self.emit = emit
         self.expires = time.time() + timeout
         self.origins = Origins(self.scene)
-        self.tracker = Tracker(self.api, self.scene.reach.entries)
+        self.tracker = Tracker(self.api, self.scene.reach.entries, self.scene.snapshot.by_uid)
         self.planned: set[str] = {item.uid for item in self.plan.items()}
         self.adopted: set[str] = set()  # Made by the plan's own objects during the run.
         self.gone: dict[str, float] = {}  # With the time at which each went.

@@ -1,5 +1,7 @@
 """Carries out one step, whatever its action."""
 
+from collections.abc import Callable
+
 from teardown.cluster.api import Policy
 from teardown.model.actions import Handover, Patch, Release, Remove, Run, Stop, Wait
 from teardown.model.plan import Step
@@ -21,7 +23,7 @@ class Performer:
         self.remover = Remover(run, self.admission)
         self.editor = Editor(run, self.admission)
 
-    async def perform(self, step: Step) -> None:
+    async def perform(self, step: Step, release_dependents: Callable[[], None]) -> None:
         run, action = self._run, step.action
         match action:
             case Remove():
@@ -30,6 +32,9 @@ class Performer:
                     objects = [run.latest(item) for item in action.items]
                     policy: Policy = "Orphan" if action.orphan else "Background"
                     await self.remover.remove_all(step.id, objects, action.mode, policy)
+                release_dependents()
+                if not action.orphan:
+                    await self.remover.remove_late_pods(step.id, objects)
             case Handover():
                 await pass_gates(run, self.remover, step, action.gates)
                 await hand_over(run, self.remover, self.editor, self.admission, step.id, action)

@@ -74,6 +74,7 @@ class Verification:
             for obj in objects
             if obj.uid in run.gone
             and not obj.owners
+            and (obj.writers or obj.ref.gk != kinds.ACCOUNT)  # Most accounts have no field to own.
             and not was_installed(obj)
             and not run.origins.makers(obj)
         ]
