@@ -175,7 +175,7 @@ class Snapshot:
         for obj in objects:
             if obj.body is None:
                 lacking[obj.ref.gk].append(obj.ref)
-        causes = set()
+        causes: set[str] = set()
         for gk, refs in lacking.items():
             # A few objects are read one by one. So are CRDs, since a list of all is megabytes.
             if len(refs) <= FEW_LOOKUPS or gk == CRD:
