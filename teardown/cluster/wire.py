@@ -27,6 +27,7 @@ class _OwnerReference(Struct, rename="camel", gc=False):
     kind: str
     name: str
     uid: str
+    controller: bool | None = None
 
 
 class _ManagedFields(Struct, gc=False):
@@ -116,7 +117,13 @@ def to_object(kind: Kind, meta: Metadata) -> Obj:
         for key in _COPIES:
             meta.annotations.pop(key, None)
     owners = tuple(
-        Owner(intern(ref.api_version.rpartition("/")[0]), intern(ref.kind), ref.name, ref.uid)
+        Owner(
+            intern(ref.api_version.rpartition("/")[0]),
+            intern(ref.kind),
+            ref.name,
+            ref.uid,
+            bool(ref.controller),
+        )
         for ref in meta.owner_references or ()
     )
     return Obj(

@@ -15,6 +15,7 @@ class Owner(Struct, frozen=True, gc=False):
     kind: str
     name: str
     uid: str
+    controller: bool = False
 
     @property
     def gk(self) -> GroupKind:

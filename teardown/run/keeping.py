@@ -1,8 +1,9 @@
 """Removes owners while keeping their dependents."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
+from functools import partial
 
 from teardown.model.actions import Remove
 from teardown.model.events import Cause, Notice
@@ -24,9 +25,15 @@ async def dependents_kept(run: RunState, editor: Editor, action: Remove) -> Asyn
     owners.update(o.uid for obj in dependents for o in obj.owners if o.uid in run.planned)
     fence = Fence(run, [known[uid] for uid in owners]) if action.fence else None
 
-    def cut(obj: Obj) -> list[Json]:
+    # Unfenced, a live controller adopts again whatever is cut from it. If that lands just as it is
+    # deleted, the collector has not seen the reference, and takes the dependent for garbage.
+    adopters = {i.uid for i in action.items if not (fence or run.latest(i).terminating)}
+
+    def cut(obj: Obj, sparing: Collection[str] = ()) -> list[Json]:
         places = [
-            (index, owner.uid) for index, owner in enumerate(obj.owners) if owner.uid in owners
+            (index, owner.uid)
+            for index, owner in enumerate(obj.owners)
+            if owner.uid in owners and not (owner.controller and owner.uid in sparing)
         ]
         return [
             operation
@@ -42,7 +49,8 @@ async def dependents_kept(run: RunState, editor: Editor, action: Remove) -> Asyn
         if fence:
             await fence.set()
         # The collector's own orphaning works from a cache, which can miss a recent dependent.
-        await each(editor.edit(obj, cut, fresh=True) for obj in dependents)
+        early_cut = partial(cut, sparing=adopters)
+        await each(editor.edit(obj, early_cut, fresh=True) for obj in dependents)
         needed = True
         yield
         if fence:

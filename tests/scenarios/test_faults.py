@@ -9,9 +9,9 @@ import pytest
 
 from sandbox import manifests as m
 from sandbox.faults import CUT, EXPIRE, seeded
-from tests.support.faults import Operator, kill_at_write, relayed
+from tests.support.faults import HookedRelease, Operator, join_at_write, kill_at_write, relayed
 
-# The writes of an undisturbed run, if the collector takes none of them over.
+# An undisturbed run makes at least this many, whatever the collector takes over.
 WRITES = 20
 
 
@@ -63,28 +63,28 @@ def test_the_api_server_restarts_halfway(fresh_cluster, cli):
 
 
 @pytest.mark.parametrize("seed", sample(20))
-def test_a_killed_run_is_finished_by_the_same_command(cluster, cli, seed):
-    operator = Operator(cluster)
+@pytest.mark.parametrize("product", [Operator, HookedRelease])
+def test_a_killed_run_is_finished_by_the_same_command(cluster, cli, product, seed):
+    installed = product(cluster)
     number = random.Random(0).sample(range(1, WRITES + 1), WRITES)[seed]
 
-    assert kill_at_write(cluster, cli, operator.command, number, landed=seed % 3 != 2)
-    cli(*operator.command, expect=0)
+    assert kill_at_write(cluster, cli, installed.command, number, landed=seed % 3 != 2)
+    cli(*installed.command, expect=0)
 
-    operator.assert_removed_in_order()
+    installed.assert_removed_in_order()
 
 
-@pytest.mark.parametrize("seed", sample(5))
-def test_two_runs_at_once(cluster, cli, seed):
-    operator = Operator(cluster, children=4 + 10 * seed)
+@pytest.mark.parametrize("seed", sample(20))
+@pytest.mark.parametrize("product", [Operator, HookedRelease])
+def test_two_runs_at_once(cluster, cli, product, seed):
+    """The second starts as the first sends a given write."""
+    installed = product(cluster)
+    number = random.Random(1).sample(range(1, WRITES + 1), WRITES)[seed]
 
-    runs = [cli.start(*operator.command)]
-    if seed % 2:
-        runs[0].wait_for_output("started")
-    runs.append(cli.start(*operator.command))
+    for run in join_at_write(cluster, cli, installed.command, number):
+        assert run.code == 0
 
-    for run in runs:
-        run.wait(expect=0)
-    operator.assert_removed_in_order()
+    installed.assert_removed_in_order()
 
 
 @pytest.mark.parametrize("status", [401, 403, 500])

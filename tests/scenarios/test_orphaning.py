@@ -88,4 +88,6 @@ def test_orphaning_a_deployment_leaves_its_pods_running_and_needs_no_fence(clust
 
     assert cluster.get(web) is None
     assert cluster.audit.deletes(pod) == []
+    # Cut loose any earlier, the ReplicaSet would be adopted again behind the collector's back.
+    assert cluster.audit.writes()[0].verb == "delete"
     assert "create" not in {write.verb for write in cluster.audit.writes()}
