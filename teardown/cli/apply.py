@@ -12,6 +12,7 @@ from teardown.cli.audience import Audience
 from teardown.cli.invocation import TARGETS, Values, connection_words, read_options, read_targets
 from teardown.cli.plan import check_applicable
 from teardown.cli.session import Interrupted, Session
+from teardown.model import words
 from teardown.model.errors import BadInput, Refused
 from teardown.model.events import Cause, Event, Notice, Planned, Summary
 from teardown.model.plan import Plan
@@ -87,21 +88,24 @@ class _Apply:
             if getattr(options, name)
             not in (getattr(Options(), name), getattr(document.plan.options, name))
         ]
-        if changed or any(values[name] for name in TARGETS if name != "names"):
+        moved = values["namespace"] not in (None, document.request.namespace)
+        if changed or moved or any(values[name] for name in TARGETS if name != "names"):
             raise BadInput(
-                "A saved plan already holds its targets and options. To change them, plan again."
+                "A saved plan already holds its targets, namespace and options. "
+                "To change them, plan again."
             )
         return session.wait(saved.resume(session.api, document))
 
     def _confirmed(self, plan: Plan) -> bool:
-        question = f"Remove all this from {plain(plan.cluster.name)}?"
+        count = words.count(sum(1 for _ in plan.items()), "object")
+        question = f"Remove {count} from {plain(plan.cluster.name)}?"
         return click.confirm(question, err=True)
 
     def _back_up(self, prepared: Prepared, folder: Path) -> None:
         from teardown.run.backup import back_up
 
-        files = self.session.wait(back_up(prepared, folder))
-        show_backup(files, self.session.diagnostics, connection_words(self.values))
+        restore = self.session.wait(back_up(prepared, folder))
+        show_backup(restore, self.session.diagnostics, connection_words(self.values))
 
     def _rehearse(self, prepared: Prepared) -> Summary:
         def emit(event: Event) -> None:

@@ -1,7 +1,5 @@
 """Lays out `--help`: options in sections, then risks, exit codes and the environment."""
 
-from typing import Any
-
 import click
 
 from teardown.model.risks import RISKS
@@ -25,19 +23,8 @@ EXIT_CODES = {
 }
 _ENVIRONMENT = (
     "Any option but a target can be set as a TEARDOWN_* variable, such as "
-    "TEARDOWN_STALE_AFTER=2m. The command line wins."
+    "TEARDOWN_STALE_AFTER=2m. The command line wins, but adds to TEARDOWN_KEEP."
 )
-
-
-class Option(click.Option):
-    def __init__(self, *args: Any, section: str = OTHER, **settings: Any) -> None:
-        super().__init__(*args, **settings)
-        self.section = section
-
-    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
-        record = super().get_help_record(ctx)
-        # `--dry-run[=server]` takes no space before its value.
-        return record and (record[0].replace(" [=", "[="), record[1])
 
 
 class Command(click.Command):
@@ -70,8 +57,6 @@ class Command(click.Command):
 
 
 class Group(Command, click.Group):
-    command_class = Command
-
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         self.format_commands(ctx, formatter)
         super().format_options(ctx, formatter)

@@ -1,5 +1,7 @@
 """Turns option values into a request."""
 
+import os
+import re
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +20,8 @@ Values = dict[str, Any]
 S = TypeVar("S", bound=Struct)
 
 TARGETS = ("names", "files", "selectors", "api_groups", "releases", "operators", "apps", "recipes")
+# Secrets and ConfigMaps are often named after the file that they hold.
+_FILE_NAME = re.compile(r"(?!(cm|configmaps?|secrets?)/)\w+/.*\.(plan|json|ya?ml)", re.IGNORECASE)
 
 
 def _build(struct: type[S], values: Values) -> S:
@@ -56,6 +60,7 @@ def read_targets(values: Values) -> Targets:
     if values["all_namespaces"] and not values["selectors"]:
         raise BadInput("-A applies only to -l. Leave it out, or add a selector.")
     for name in values["names"]:
+        _check_is_no_file(name, beside_files=bool(values["files"]))
         split_name(name)
     files = {text: load(Path(text)) for text in values["recipes"] if _is_file(text)}
     read = {
@@ -65,8 +70,23 @@ def read_targets(values: Values) -> Targets:
         "recipes": tuple(files[text].name if text in files else text for text in values["recipes"]),
         "user_recipes": tuple(files.values()),
         "recipe_files": tuple(files),
+        "namespace_given": bool(values["namespace"]),
     }
     return _build(Targets, values | read)
+
+
+def _check_is_no_file(name: str, *, beside_files: bool) -> None:
+    """`deploy/web.yaml` would pass for a Deployment that has gone already."""
+    if os.path.isfile(name) or (beside_files and os.path.isdir(name)):  # noqa: PTH112, PTH113
+        raise BadInput(
+            f"{name} is a path. Each manifest takes a -f of its own, "
+            "and a saved plan is given to `apply` alone."
+        )
+    if _FILE_NAME.fullmatch(name):
+        raise BadInput(
+            f"There is no file {name}. If you mean an object, name its kind in full, "
+            "as in deployments.apps/NAME."
+        )
 
 
 def _is_file(recipe: str) -> bool:

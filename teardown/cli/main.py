@@ -15,7 +15,14 @@ from teardown.cli.help import OUTPUT, RUNNING, SAFETY, Command, Group
 from teardown.cli.options import Duration, option
 
 
+class _Command(Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, options.spelt_out(args))
+
+
 class _Program(Group):
+    command_class = _Command
+
     def main(self, *args: Any, **settings: Any) -> Any:
         if os.path.basename(sys.argv[0]).startswith("kubectl-"):  # noqa: PTH119
             settings["prog_name"] = "kubectl teardown"
@@ -30,9 +37,8 @@ class _Program(Group):
             os._exit(click.UsageError.exit_code)
 
 
-class _Apply(Command):
+class _Apply(_Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        args = options.spell_out_dry_run(args)
         try:
             return super().parse_args(ctx, list(args))
         except click.UsageError as error:

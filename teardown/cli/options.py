@@ -1,5 +1,6 @@
 """The options that commands share. Like `main`, this imports little, to keep `--help` quick."""
 
+import os
 import re
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +10,7 @@ import click
 
 from teardown.cli.completion import candidates
 from teardown.cli.completion.candidates import comma_separated, from_cluster, or_files
-from teardown.cli.help import CONNECTION, OUTPUT, REACH, SAFETY, TARGETS, Option
+from teardown.cli.help import CONNECTION, OTHER, OUTPUT, REACH, SAFETY, TARGETS
 from teardown.model.risks import RISKS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -29,22 +30,55 @@ class Duration(click.ParamType[float]):
         return sum(float(n) * _UNITS[unit] for n, unit in re.findall(r"([\d.]+)([a-z]*)", text))
 
 
-def spell_out_dry_run(args: list[str]) -> list[str]:
-    """Its value comes only after `=`, so that `--dry-run ns/shop` keeps its target."""
-    return [f"{arg}=client" if arg == "--dry-run" else arg for arg in args]
+class Option(click.Option):
+    def __init__(self, *args: Any, section: str = OTHER, **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        self.section = section
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        record = super().get_help_record(ctx)
+        # `--dry-run[=server]` takes no space before its value.
+        return record and (record[0].replace(" [=", "[="), record[1])
+
+    def resolve_envvar_value(self, ctx: click.Context) -> str | None:
+        # click would take an empty TEARDOWN_CONTEXT for none, and aim at the current context.
+        is_blank = not os.environ.get(str(self.envvar), "unset").strip()
+        if is_blank and not (self.is_flag or ctx.resilient_parsing):
+            raise click.UsageError(f"{self.envvar} is empty. Give it a value, or unset it.", ctx)
+        return super().resolve_envvar_value(ctx)
 
 
-def _not_blank(_: click.Context, param: click.Parameter, value: Any) -> Any:
-    """An empty value is nearly always a shell variable that was never set."""
-    values = value if isinstance(value, tuple) else (value,)
-    if any(isinstance(text, str) and not text.strip(" ,\t\n") for text in values):
-        raise click.BadParameter("it is empty.", param=param)
+def spelt_out(args: list[str]) -> list[str]:
+    """`-n=shop` means `-n shop`, as in kubectl, and `--dry-run ns/shop` keeps its target."""
+    split = (arg.split("=", 1) if re.match("-[flno]=", arg) else [arg] for arg in args)
+    return [f"{arg}=client" if arg == "--dry-run" else arg for parts in split for arg in parts]
+
+
+def _meant(_: click.Context, param: click.Parameter, value: Any) -> Any:
+    """An unset shell variable leaves an empty value, or the next option, in its place."""
+    for text in value if isinstance(value, tuple) else (value,):
+        if isinstance(text, str) and not text.strip(" ,\t\n"):
+            raise click.BadParameter("it is empty.", param=param)
+        if isinstance(text, str) and re.fullmatch(r"--?[A-Za-z][\w./-]*(=.*)?", text):
+            found = text.removesuffix("=client")
+            raise click.BadParameter(f"it is missing: {found!r} is an option.", param=param)
+    return value
+
+
+def _namespace(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    if _meant(ctx, param, value) and not re.fullmatch("[a-z0-9-]+", value or ""):
+        raise click.BadParameter(f"{value!r} cannot be the name of a namespace.", param=param)
     return value
 
 
 def _listed(ctx: click.Context, param: click.Parameter, value: tuple[str, ...]) -> tuple[str, ...]:
-    parts = (part.strip() for text in _not_blank(ctx, param, value) for part in text.split(","))
+    parts = (part.strip() for text in _meant(ctx, param, value) for part in text.split(","))
     return tuple(dict.fromkeys(filter(None, parts)))
+
+
+def _kept(ctx: click.Context, param: click.Parameter, value: tuple[str, ...]) -> tuple[str, ...]:
+    """Keeping one more thing must not give up what the variable keeps."""
+    return _listed(ctx, param, (*value, *(param.value_from_envvar(ctx) or ())))
 
 
 def _risks(ctx: click.Context, param: click.Parameter, value: tuple[str, ...]) -> tuple[str, ...]:
@@ -58,7 +92,7 @@ def option(*names: str, **settings: Any) -> Decorator:
     """An option that the environment can give too: TEARDOWN_STALE_AFTER for `--stale-after`."""
     long = next(name for name in names if name.startswith("--"))
     settings.setdefault("envvar", "TEARDOWN_" + long[2:].upper().replace("-", "_"))
-    settings.setdefault("callback", _not_blank)
+    settings.setdefault("callback", _meant)
     return click.option(*names, cls=Option, **settings)
 
 
@@ -126,7 +160,7 @@ planning = _together(
     _reach(
         "--keep",
         multiple=True,
-        callback=_listed,
+        callback=_kept,
         metavar="KIND[/NAME]",
         shell_complete=comma_separated(from_cluster("kinds_or_objects")),
         help="Leave this, and whatever would take it along.",
@@ -188,6 +222,7 @@ connection = _together(
         "-n",
         "--namespace",
         metavar="NAME",
+        callback=_namespace,
         shell_complete=from_cluster("namespaces"),
         help="Where names are looked up. Never a target.",
     ),

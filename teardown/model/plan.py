@@ -26,6 +26,7 @@ class Step(Struct, frozen=True):
     title: str = ""  # What a step that removes nothing does.
     after: tuple[After, ...] = ()
     final: bool = False  # Starts only once all other steps have been checked against the cluster.
+    why: str = ""  # The purpose of a recipe's step.
 
     @property
     def removes(self) -> tuple[Item, ...]:

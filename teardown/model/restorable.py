@@ -1,10 +1,13 @@
 """Turns live objects into manifests that `kubectl apply` can create again."""
 
-from collections.abc import Container
+import json
+from collections.abc import Container, Iterator
 
 from teardown.model import kinds
 from teardown.model.objects import Json, dig
 from teardown.model.refs import Ref
+
+Command = tuple[str, ...]
 
 # In the order in which they can be restored. Webhooks come last, or they would block the rest.
 SECTIONS = ("definitions", "access-and-data", "workloads", "custom-resources", "registrations")
@@ -31,6 +34,8 @@ def section(ref: Ref, live: Json, going: Container[str]) -> str:
         if owner.get("controller")
     )
     wiped = dig(live, "spec", "persistentVolumeReclaimPolicy") == "Delete"
+    if _has_finished(ref, live):
+        return REBUILT
     if (built_in and ref.gk in _MADE_BY_CONTROLLERS) or (
         ref.gk == kinds.VOLUME and wiped and dig(live, "spec", "claimRef")
     ):
@@ -42,6 +47,24 @@ def section(ref: Ref, live: Json, going: Container[str]) -> str:
     if kinds.is_custom(ref.group):
         return SECTIONS[3]
     return SECTIONS[2] if ref.gk in kinds.WORKLOADS else SECTIONS[1]
+
+
+def _has_finished(ref: Ref, live: Json) -> bool:
+    """Restored, a migration would run a second time."""
+    if ref.gk == kinds.POD:
+        return dig(live, "status", "phase") in ("Succeeded", "Failed")
+    conditions = (dig(live, "status", "conditions") or ()) if ref.gk == kinds.JOB else ()
+    return any(c["type"] in ("Complete", "Failed") and c["status"] == "True" for c in conditions)
+
+
+def volumes_to_free(objects: dict[Ref, Json]) -> Iterator[Command]:
+    """A volume that stays is reserved for its claim's UID, which the restored claim lacks."""
+    for ref, live in sorted(objects.items()):
+        name = dig(live, "spec", "volumeName") if ref.gk == kinds.CLAIM else None
+        if name and Ref(*kinds.VOLUME, "", name) not in objects:
+            path, uid = "/spec/claimRef/uid", live["metadata"]["uid"]
+            patch = [{"op": "test", "path": path, "value": uid}, {"op": "remove", "path": path}]
+            yield "kubectl", "patch", f"pv/{name}", "--type=json", f"--patch={json.dumps(patch)}"
 
 
 def restorable(ref: Ref, live: Json, going: Container[str], wiped: Container[str]) -> Json:

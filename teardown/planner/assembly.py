@@ -84,8 +84,8 @@ class _Assembly:
             task = self.tasks.get(refs[0]) if refs else None
             action = task.action if task else self._removal(refs)
             final[node] = not self.finals.isdisjoint(refs) or any(map(final.get, order.waits[node]))
-            title = task.title if task else ""
-            yield Step(step_id, order.stages[node], action, title, tuple(after), final[node])
+            title, why = (task.title, task.why) if task else ("", "")
+            yield Step(step_id, order.stages[node], action, title, tuple(after), final[node], why)
 
     def _removal(self, refs: list[Ref]) -> Action:
         if not refs:

@@ -45,6 +45,7 @@ class Task(NamedTuple):
     name: str
     title: str
     action: Action
+    why: str = ""
 
     @property
     def ref(self) -> Ref:

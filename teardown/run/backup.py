@@ -14,7 +14,14 @@ from teardown.model.actions import Item
 from teardown.model.errors import Refused, TeardownError
 from teardown.model.objects import Json
 from teardown.model.refs import GroupKind, Ref
-from teardown.model.restorable import REBUILT, SECTIONS, restorable, section
+from teardown.model.restorable import (
+    REBUILT,
+    SECTIONS,
+    Command,
+    restorable,
+    section,
+    volumes_to_free,
+)
 from teardown.model.snapshot import EVERYWHERE, Snapshot
 from teardown.run.planning import Prepared
 
@@ -23,17 +30,21 @@ _WORTH_A_LIST = 0.2
 _FEW = 8
 
 
-async def back_up(prepared: Prepared, folder: Path) -> list[Path]:
-    """Returns the files to apply, in order. An earlier run's files are never touched."""
+async def back_up(prepared: Prepared, folder: Path) -> list[Command]:
+    """Returns the commands that restore it, in order. An earlier run's files are never touched."""
     by_kind: dict[GroupKind, list[Item]] = defaultdict(list)
     for item in prepared.plan.items():
         by_kind[item.ref.gk].append(item)
     api, snapshot = prepared.survey.api, prepared.scene.snapshot
     try:
         found = await asyncio.gather(*(_read(api, snapshot, items) for items in by_kind.values()))
-        return _write(folder, _sections({r: live for part in found for r, live in part.items()}))
+        objects = {ref: live for part in found for ref, live in part.items()}
+        freeing = list(volumes_to_free(objects))
+        files = _write(folder, _sections(objects))
     except (TeardownError, OSError) as error:
         raise Refused(f"The backup to {folder} failed, so nothing was deleted: {error}") from None
+    # One command for each file, since kubectl must see a CRD served before its instances.
+    return [*freeing, *(("kubectl", "apply", "--server-side", f"--filename={f}") for f in files)]
 
 
 async def _read(api: Api, snapshot: Snapshot, items: list[Item]) -> dict[Ref, Json]:

@@ -2,6 +2,7 @@
 
 import re
 from difflib import get_close_matches
+from functools import partial
 
 from teardown.cluster.survey import Survey
 from teardown.model import kinds, words
@@ -10,9 +11,11 @@ from teardown.model.kinds import Catalog, Kind
 from teardown.model.refs import Ref
 from teardown.model.request import Options, Targets
 from teardown.model.snapshot import EVERYWHERE
+from teardown.planner.risks.staying import misplaced_manifest
 from teardown.planner.selection import KeepPattern, Selection, Source
 
 _NAME = re.compile(r"(?!\.\.?$)[^/%]+")
+_FREELY_NAMED = (kinds.RBAC_GROUP, "certificates.k8s.io")
 
 
 def split_name(text: str) -> tuple[str, str]:
@@ -44,6 +47,8 @@ def resolve(catalog: Catalog, text: str, namespace: str) -> Ref:
     kind = find_kind(catalog, kind_name)
     if kind is None:
         raise BadInput(unknown_kind(catalog, kind_name))
+    if re.search(r"[\s,]", name) and kind.group not in _FREELY_NAMED:
+        raise BadInput(f"No {kind.kind} can be named {name!r}. Give each KIND/NAME by itself.")
     return kind.ref(namespace, name)
 
 
@@ -88,6 +93,16 @@ async def select_listed(survey: Survey, targets: Targets, _: Options, selection:
     catalog = survey.snapshot.catalog
     refs = [place(catalog, ref, targets.namespace) for ref in targets.listed]
     sources = words.some("standard input" if name == "-" else name for name in targets.files)
+    served = [ref for ref in refs if ref.namespace and catalog.get(ref.gk)]
+    elsewhere = [ref for ref in served if ref.namespace != targets.namespace]
+    if elsewhere and targets.namespace_given:
+        raise BadInput(
+            f"-n says {targets.namespace}, but {sources} names {words.describe(elsewhere)}. "
+            "Leave -n out, or correct one of them."
+        )
+    placed = {new for old, new in zip(targets.listed, refs, strict=True) if not old.namespace}
+    if placed := placed.intersection(served):
+        selection.rules.append(partial(misplaced_manifest, placed, targets.namespace_given))
     selection.add_target(
         f"{words.count(len(set(refs)), 'object')} in {sources}", refs, Source.LISTED
     )

@@ -32,7 +32,7 @@ class Row:
 
     @property
     def what(self) -> str:
-        titles = [step.title for step in self.steps if step.title]
+        titles = [step.title.replace(f" {self.home}/", " ") for step in self.steps]
         return words.some(filter(None, [*titles, inventory(self.refs, home=self.home)]))
 
     @property
@@ -105,7 +105,7 @@ class Outline:
     def reason(self, step: Step) -> str:
         """Why it waits: for the prerequisite that goes last."""
         last = max(step.after, key=lambda after: self.steps[after.step].stage, default=None)
-        return last.reason if last else ""
+        return step.why or (last.reason if last else "")
 
     def why(self, row: Row) -> str:
         reasons = Counter(filter(None, map(self.reason, row.steps)))

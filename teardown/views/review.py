@@ -99,7 +99,8 @@ def _laid_out(row: Row, why: str, left: int, width: int) -> list[tuple[str, str]
     reasons = wrap(why, width - 2) if why else []
     indent = left + 2 if len(why) <= room else 2
     beneath = [*((what, "") for what in _cell(row, width)), *((" " * indent, r) for r in reasons)]
-    fits = all(len(what) == left + 2 or not reason for what, reason in beside)
+    # A name that cannot be broken would run into the reasons, or leave its kind alone on a line.
+    fits = all(len(what) == left + 2 for what, _ in beside)
     return beside if fits and len(beside) <= len(beneath) else beneath
 
 

@@ -5,6 +5,7 @@ import stat
 
 from sandbox import manifests as m
 from tests.support.faults import relayed
+from tests.support.volumes import bound_claim
 
 
 def essence(obj):
@@ -17,7 +18,8 @@ def test_a_backup_is_restored_with_kubectl_and_matches(cluster, cli, tmp_path):
     ns, folder = cluster.namespace(), tmp_path / "backup"
     crd = m.crd(cluster.group, "Vault")
     _, vault = cluster.apply([crd, m.obj(crd, "main", ns, spec={"size": 3, "mode": "no"})])
-    web, job = m.deployment("web", ns, account="web"), m.job("migrate", ns)
+    web, job = m.deployment("web", ns, account="web"), m.job("serve", ns, exit_after=600)
+    finished, claim = m.job("migrate", ns), bound_claim(cluster, ns, "data", "Retain")
     parts = [
         m.secret("generated", ns, {"password": "s3cr3t"}, owners=[vault]),
         *(m.config_map(f"c{n}", ns, {"n": f"0{n}"}, labels={"a": "b"}) for n in range(12)),
@@ -25,7 +27,9 @@ def test_a_backup_is_restored_with_kubectl_and_matches(cluster, cli, tmp_path):
         m.service("web", ns),
         web,
     ]
-    cluster.apply([parts, job])
+    cluster.apply([parts, job, finished])
+    cluster.wait_until(lambda: cluster.get(finished)["status"].get("completionTime"), "the Job")
+    cluster.wait_until(lambda: cluster.get(claim)["status"]["phase"] == "Bound", "the claim")
     cluster.wait_ready(web)
     saved = [m.namespace(ns), crd, vault, *parts]
     before = [essence(obj) for obj in cluster.existing(*saved)]
@@ -43,7 +47,8 @@ def test_a_backup_is_restored_with_kubectl_and_matches(cluster, cli, tmp_path):
             cluster.kubectl(*shlex.split(line.partition("$ kubectl")[2]))
     assert [essence(obj) for obj in cluster.existing(*saved)] == before
     assert len(cluster.wait_ready(web)) == 1
-    assert cluster.get(job)
+    assert cluster.get(job) and not cluster.get(finished)
+    cluster.wait_until(lambda: cluster.get(claim)["status"]["phase"] == "Bound", "the claim")
     assert "ownerReferences" not in cluster.get(parts[0])["metadata"]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from msgspec import convert
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from sandbox import Sandbox
 from sandbox import manifests as m
@@ -116,6 +116,6 @@ def test_removal_restores_the_cluster(cluster, cli, products):
         others = {key_of(obj) for objs in manifests.values() for obj in objs} - named
         assert named <= removed & installed
         assert removed.isdisjoint(others)
-        assert len(list(review(plan, 100))) <= SCREEN
-        narrow = list(review(plan, 80))[2:]  # The target is a path, which is never broken.
+        narrow = list(review(replace(plan, targets=(product,)), 80))
+        assert len(narrow) <= SCREEN
         assert all(len("".join(s.text for s in line).rstrip()) <= 80 for line in narrow)

@@ -2,25 +2,7 @@
 
 from sandbox import manifests as m
 from tests.support.plans import plan
-
-
-def bound_claim(cluster, ns, name, policy):
-    storage = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
-    volume = m.obj(
-        "PersistentVolume",
-        cluster.name(name),
-        spec=storage
-        | {
-            "capacity": {"storage": "1Gi"},
-            "persistentVolumeReclaimPolicy": policy,
-            "csi": {"driver": "disk.example.org", "volumeHandle": name},
-        },
-    )
-    request = {"volumeName": cluster.name(name), "resources": {"requests": {"storage": "1Gi"}}}
-    claim = m.obj("PersistentVolumeClaim", name, ns, spec=storage | request)
-    cluster.apply(volume)
-    cluster.apply(claim)
-    return claim
+from tests.support.volumes import bound_claim
 
 
 def test_a_refusal_lists_every_risk_with_its_chain_and_flags(cluster, cli):

@@ -12,7 +12,7 @@ from click.shell_completion import (
 )
 
 from teardown.cli.completion import scripts
-from teardown.cli.options import spell_out_dry_run
+from teardown.cli.options import spelt_out
 
 VARIABLE = "_TEARDOWN_COMPLETE"
 
@@ -38,7 +38,7 @@ class _Shell(ShellComplete):
         self.word = last.removesuffix(_CURSOR)
         if self.word.startswith("--") and "=" in self.word:
             self.flag = self.word.partition("=")[0] + "="
-        return spell_out_dry_run(words[1:]), self.word
+        return spelt_out(words[1:]), self.word
 
     def get_completions(self, args: list[str], incomplete: str) -> list[CompletionItem]:
         found = super().get_completions(args, incomplete)

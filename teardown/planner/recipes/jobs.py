@@ -54,7 +54,7 @@ def job_task(recipe: Recipe, step: JobStep, name: str, scene: Scene) -> Iterator
     }
     images = tuple(str(c.get("image")) for c in workloads.containers(workloads.pod_spec(job)))
     action = Run((Hook(job.ref, Sealed(manifest), images, delete_on_success=True),))
-    task = Task(name, f"Run {job.ref} ({words.some(images)})", action)
+    task = Task(name, f"Run {job.ref} ({words.some(images)})", action, step.why)
     yield task
     yield Need(scene.families(leftover), [task.ref], "after its earlier run", Strength.RECIPE)
     parts = {kinds.namespace_ref(step.namespace), *scene.parts(job)}

@@ -36,7 +36,7 @@ def sequence(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding]:
         if isinstance(step, DeleteStep):
             starts = {obj.ref for obj in find(scene, step.objects, "plan")}
             ends = scene.families(starts) | {obj.ref for obj in taken_along(scene, step)}
-            yield from _crds_before_other_owners(recipe, step, scene)
+            yield from _crds_before_other_owners(step, scene)
         elif isinstance(step, HooksStep):
             held = {obj.ref for obj in find(scene, step.objects, "plan")}
             starts = {task for task, refs in scene.selection.preludes.items() if refs & held}
@@ -46,11 +46,9 @@ def sequence(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding]:
             starts = ends = {finding.ref for finding in findings if isinstance(finding, Task)}
             yield from findings
         if starts:
-            reason = f"recipe {recipe.name}: {step.why}"
-            yield Need(previous - starts, starts, reason, Strength.RECIPE)
+            yield Need(previous - starts, starts, step.why, Strength.RECIPE)
             servers = [server.ref for server in serving.servers(scene, step)]
-            reason = f"after what it serves, by recipe {recipe.name}"
-            yield Need(ends, servers, reason, Strength.RECIPE)
+            yield Need(ends, servers, "after what it serves", Strength.RECIPE)
             previous = ends
 
 
@@ -72,13 +70,12 @@ def released(scene: Scene, step: RecipeStep) -> set[tuple[Ref, str]]:
     }
 
 
-def _crds_before_other_owners(recipe: Recipe, step: DeleteStep, scene: Scene) -> Iterator[Finding]:
+def _crds_before_other_owners(step: DeleteStep, scene: Scene) -> Iterator[Finding]:
     """The collector would delete an owned instance while its CRD still stands."""
     instances = {obj.ref: obj for obj in taken_along(scene, step)}
     owned = {ref: scene.reach.planned_owners(obj) for ref, obj in instances.items() if obj.owners}
     owners = {owner for found in owned.values() for owner in found if owner not in instances}
-    reason = f"after the CRD of what it owns, by recipe {recipe.name}"
-    yield Need(owned.keys(), owners, reason, Strength.RECIPE)
+    yield Need(owned.keys(), owners, "after the CRD of what it owns", Strength.RECIPE)
 
 
 def _task(recipe: Recipe, step: RecipeStep, name: str, scene: Scene) -> Iterator[Finding]:
@@ -89,10 +86,9 @@ def _task(recipe: Recipe, step: RecipeStep, name: str, scene: Scene) -> Iterator
     elif not isinstance(step, DeleteStep | HooksStep):
         verb, action = _change(step, scene)
         if refs := [item.ref for item in action.items]:
-            task = Task(name, f"{verb} {words.describe(refs)}", action)
+            task = Task(name, f"{verb} {words.describe(refs)}", action, step.why)
             yield task
-            reason = f"after recipe {recipe.name} is done with it"
-            yield Need([task.ref], refs, reason, Strength.RECIPE)
+            yield Need([task.ref], refs, "after the recipe is done with it", Strength.RECIPE)
 
 
 def _change(step: PatchStep | StopStep | ReleaseStep, scene: Scene) -> tuple[str, Action]:
@@ -120,4 +116,4 @@ def _wait(recipe: Recipe, step: WaitStep, name: str, scene: Scene) -> Iterator[F
     known = [] if gaps(scene, step.served_by, "cluster") else serving.servers(scene, step)
     action = Wait(selectors, step.nudge or "", tuple(s.ref for s in known), step.quiet_for)
     waking = ", annotating each" if step.nudge else ""
-    yield Task(name, f"Wait until there is no {words.some(selectors)}{waking}", action)
+    yield Task(name, f"Wait until there is no {words.some(selectors)}{waking}", action, step.why)

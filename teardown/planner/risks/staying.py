@@ -1,12 +1,12 @@
 """Targets that match nothing, or cannot go."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from teardown.model import words
 from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import Ref
 from teardown.model.snapshot import EVERYWHERE, Listing
-from teardown.planner.findings import Finding, Unmatched
+from teardown.planner.findings import Finding, Note, Unmatched
 from teardown.planner.risks.common import keep
 from teardown.planner.scene import Scene
 from teardown.planner.selection import Source
@@ -55,7 +55,19 @@ def unmatched_targets(scene: Scene) -> Iterator[Finding]:
             yield Unmatched(f"Nothing matches {target.description}. {hint}".strip())
 
 
-def _near_match(scene: Scene, refs: tuple[Ref, ...]) -> str:
+def misplaced_manifest(placed: set[Ref], was_told: bool, scene: Scene) -> Iterator[Finding]:
+    """`placed` name no namespace. Sought in the wrong one, they would be left without the rest."""
+    if not scene.reach.entries or any(ref in scene.snapshot.by_ref for ref in placed):
+        return
+    if hint := _near_match(scene, placed):
+        text = (
+            f"The manifest gives no namespace for {words.describe(placed)}, "
+            f"and none is in {min(placed).namespace}. {hint}"
+        )
+        yield Note(text) if was_told else Risk("namespace", f"{text} Say which with -n.")
+
+
+def _near_match(scene: Scene, refs: Iterable[Ref]) -> str:
     snapshot = scene.snapshot
     ref = min((ref for ref in refs if ref.namespace and snapshot.catalog.get(ref.gk)), default=None)
     if ref is None or snapshot.wanted:
