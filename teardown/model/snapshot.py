@@ -179,10 +179,8 @@ class Snapshot:
         for gk, refs in lacking.items():
             # A few objects are read one by one. So are CRDs, since a list of all is megabytes.
             if len(refs) <= FEW_LOOKUPS or gk == CRD:
-                failures = [self.ask(Lookup(ref)) for ref in refs]
-            else:
-                homes = {ref.namespace for ref in refs}
-                failures = [self.failure(gk, home, bodies=True) for home in homes]
+                refs = [ref for ref in refs if self.ask(Lookup(ref))]  # Those may still be listed.
+            failures = [self.failure(gk, home, bodies=True) for home in {r.namespace for r in refs}]
             causes.update(f.about(self.catalog.kinds[gk].resource) for f in failures if f)
         return causes
 

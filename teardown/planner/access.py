@@ -13,7 +13,7 @@ from teardown.planner.workloads import selects
 _ACCOUNT_USER = "system:serviceaccount:"
 _ACCOUNTS_GROUP = "system:serviceaccounts"
 WRITE = frozenset({"update", "patch", "*"})
-_CREATE = frozenset({"create", "patch", "*"})
+_CREATE = frozenset({"create", "*"})
 
 
 class Grant(NamedTuple):

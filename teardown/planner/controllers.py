@@ -15,6 +15,8 @@ from teardown.planner.access import Access, Grant, subjects_for
 
 # Too common in finalizer names to tie one to a product.
 _VAGUE_WORDS = {"k8s", "x-k8s", "kubernetes", "finalizer", "finalizers", "example", "github"}
+_SIGNED, _ENTITLED = 1, 2
+_COMMON_MANAGERS = {"manager", "controller", "operator", "main", "app", "unknown", "python"}
 
 
 class Candidate(NamedTuple):
@@ -25,6 +27,11 @@ class Candidate(NamedTuple):
 
 def adders(obj: Obj, finalizer: str) -> list[str]:
     return [writer.manager for writer in obj.writers if finalizer in writer.finalizers]
+
+
+def is_common(manager: str) -> bool:
+    """So many programs go by such a name that a match says little."""
+    return manager.lower() in _COMMON_MANAGERS
 
 
 def is_related(finalizer: str, group: str) -> bool:
@@ -54,7 +61,11 @@ class Controllers:
         found = self._snapshot.bodies(kinds.WORKLOADS, namespace)
         for workload in sorted(found, key=lambda obj: obj.ref):
             if workloads.is_top(self._snapshot, workload) and not workloads.is_finished(workload):
-                for subject in subjects_for(workloads.account(workload)):
+                # In a stalled rollout, the Pod that serves may have an earlier account.
+                runners = (workload, *workloads.pods(self._snapshot, workload))
+                for subject in {
+                    s for each in runners for s in subjects_for(workloads.account(each))
+                }:
                     index[subject].append(workload)
         return index
 
@@ -109,7 +120,9 @@ class Controllers:
         """Leaves out those that can merely write a built-in kind, as many workloads can."""
         found = self.candidates(obj, finalizer)
         best = max((candidate.certainty for candidate in found), default=0)
-        return [candidate for candidate in found if best and candidate.certainty == best]
+        # Permission on the kind does not outweigh having written the finalizer.
+        wanted = {best, _SIGNED} if best == _ENTITLED else {best}
+        return [candidate for candidate in found if best and candidate.certainty in wanted]
 
     def _weigh(self, uid: str, grants: list[Grant], obj: Obj, finalizer: str) -> Candidate | None:
         workload = self._snapshot.by_uid[uid]
@@ -119,7 +132,7 @@ class Controllers:
         if not (explicit or signed or related):
             return None
         own_kind = explicit and kinds.is_custom(obj.ref.group)
-        return Candidate(workload, grants, signed + 2 * (own_kind or related))
+        return Candidate(workload, grants, _SIGNED * signed + _ENTITLED * (own_kind or related))
 
     def _is_named_in(self, workload: Obj, grants: list[Grant], finalizer: str) -> bool:
         """Whether a finalizer's name points at the workload, or at a group that it serves."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from teardown.model import kinds, words
+from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.planner.findings import Finding
@@ -15,8 +16,9 @@ from teardown.planner.scene import Scene
 @dataclass
 class Cut:
     dependents: set[Ref] = field(default_factory=set)
+    adoptable: bool = False  # A built-in controller would take one of them back.
+    wants_fence: bool = False  # Nothing else would stop a controller from doing so.
     orphan: bool = False
-    wants_fence: bool = False
     fence: bool = False
 
 
@@ -27,6 +29,7 @@ def cuts(scene: Scene) -> dict[Ref, Cut]:
         for root in scene.ownership.roots(owner):
             cut = found[root]
             cut.dependents.update(dependents)
+            cut.adoptable |= any(_is_adoptable(scene.snapshot.by_ref[ref]) for ref in dependents)
             # A built-in controller stops adopting once its own object is being deleted.
             cut.wants_fence |= kinds.is_custom(owner.group) or owner != root
     if scene.options.orphan:
@@ -35,9 +38,15 @@ def cuts(scene: Scene) -> dict[Ref, Cut]:
                 found[ref].orphan = True
                 found[ref].wants_fence |= kinds.is_custom(ref.group)
     for cut in found.values():
-        cut.fence = cut.wants_fence and _can_fence(scene)
-        cut.orphan |= not cut.fence
+        # Orphaning is the last resort, since it also hides the other dependents from a rerun.
+        contested = cut.wants_fence or (cut.adoptable and not cut.orphan)
+        cut.fence = contested and _can_fence(scene)
+        cut.orphan |= contested and not cut.fence
     return dict(found)
+
+
+def _is_adoptable(obj: Obj) -> bool:
+    return obj.ref.gk == kinds.CLAIM or any(owner.controller for owner in obj.owners)
 
 
 def _can_fence(scene: Scene) -> bool:

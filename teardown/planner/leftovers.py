@@ -1,11 +1,13 @@
 """Things that belong to the target although no live owner reference says so."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from teardown.model import kinds
 from teardown.model.conventions import custom_finalizers
 from teardown.model.objects import Obj, Owner
 from teardown.model.refs import Ref
+from teardown.model.snapshot import EVERYWHERE
 from teardown.planner import access, registrations, workloads
 from teardown.planner.controllers import Controllers, is_related
 from teardown.planner.reach import Entry, Extension, Reach, Why, by_ref
@@ -34,6 +36,21 @@ def _departed(reach: Reach, obj: Obj, owner: Owner) -> Ref | None:
     return next((guess for guess in guesses if reach.is_removed(guess)), None)
 
 
+def pods_of_the_departed(reach: Reach) -> Iterator[Entry]:
+    """Once an operand and its StatefulSet have gone, only its name ties a stopping Pod to them."""
+    snapshot = reach.snapshot
+    absent: dict[str, list[Ref]] = defaultdict(list)
+    for ref in sorted(reach.selection.picks.keys() - snapshot.by_ref.keys()):
+        if ref.gk == kinds.CRON_JOB or kinds.is_custom(ref.group):
+            absent[ref.namespace].append(ref)
+    for pod in by_ref(obj for obj in snapshot.dangling() if obj.ref.gk == kinds.POD):
+        if pod.terminating and pod.ref not in reach:
+            nearby = (*absent[pod.ref.namespace], *absent[EVERYWHERE])
+            via = next((ref for ref in nearby if f"-{ref.name}-" in f"-{pod.ref.name}"), None)
+            if via and reach.is_garbage(pod):
+                yield Entry(pod, Why.STOPPING, via)
+
+
 def stopping_workloads(reach: Reach) -> Iterator[Entry]:
     """Pods on their way out, which still use something in the plan. A rerun starts from these."""
     snapshot = reach.snapshot
@@ -50,7 +67,7 @@ def stopping_workloads(reach: Reach) -> Iterator[Entry]:
         for namespace in namespaces
         for gk in (kinds.POD, kinds.REPLICA_SET)
         for obj in snapshot.objects(gk, namespace)
-        if obj.ref not in reach and ((gk == kinds.POD and obj.terminating) or reach.is_garbage(obj))
+        if obj.ref not in reach and ((gk == kinds.POD and obj.terminating) or reach.is_doomed(obj))
     ]
     for obj in by_ref(snapshot.detailed(leaving)):
         used = [use.ref for use in workloads.uses(obj) if use.ref in reach]
@@ -80,12 +97,26 @@ def _removed_home(reach: Reach, service: Ref | None) -> Ref | None:
 
 
 def account_tokens(reach: Reach) -> Iterator[Entry]:
-    """The cluster deletes a ServiceAccount's token Secrets along with it."""
-    for namespace in sorted({account.ref.namespace for account in reach.of(kinds.ACCOUNT)}):
-        for secret in by_ref(reach.snapshot.objects(kinds.SECRET, namespace)):
-            uid = secret.annotations.get("kubernetes.io/service-account.uid", "")
-            if (account := reach.snapshot.by_uid.get(uid)) and account.ref in reach:
-                yield Entry(secret, Why.LEFTOVER, account.ref)
+    for account in by_ref(reach.of(kinds.ACCOUNT)):
+        for secret in by_ref(reach.sparing.tokens(account)):
+            yield Entry(secret, Why.LEFTOVER, account.ref)
+
+
+def volumes_of_the_departed(reach: Reach) -> Iterator[Entry]:
+    """An earlier run deleted the claim, and its volume has yet to be reclaimed."""
+    snapshot = reach.snapshot
+    if not any(
+        ref.gk == kinds.NAMESPACE or (ref.gk == kinds.CLAIM and ref not in snapshot.by_ref)
+        for ref in reach.selection.picks
+    ):
+        return
+    for volume in by_ref(snapshot.detailed(snapshot.objects(kinds.VOLUME))):
+        claim = volume.field("spec", "claimRef") or {}
+        doomed = volume.field("spec", "persistentVolumeReclaimPolicy") == "Delete"
+        if doomed and claim.get("uid") and claim["uid"] not in snapshot.by_uid:
+            ref = Ref(*kinds.CLAIM, claim["namespace"], claim["name"])
+            if (via := _removed_home(reach, ref)) and snapshot.is_absent(ref):
+                yield Entry(volume, Why.VOLUME, via)
 
 
 def requested_instances(reach: Reach) -> Iterator[Entry]:
@@ -145,7 +176,9 @@ EXTENSIONS: tuple[Extension, ...] = (
     dependents_of_the_departed,
     run_time_registrations,
     account_tokens,
+    volumes_of_the_departed,
     requested_instances,
     purged,
     stopping_workloads,
+    pods_of_the_departed,
 )

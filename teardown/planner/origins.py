@@ -1,17 +1,21 @@
 """Tells what the plan's own controllers made from what someone else did."""
 
+import re
 from collections import defaultdict
 from functools import cached_property
 
 from teardown.model import conventions, kinds
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.planner.controllers import holds
+from teardown.planner.access import Grant
+from teardown.planner.controllers import holds, is_common
 from teardown.planner.reach import Why
 from teardown.planner.references import References
 from teardown.planner.scene import Scene
 
 _FOREIGN = (Why.INSTANCE, Why.CONTENT)
+_BYSTANDERS = {"teardown", *conventions.CLUSTER_MANAGERS}
+_TOKEN = re.compile(r"(\w+)-(?:token|dockercfg)-[a-z0-9]{5}")
 
 
 class Origins:
@@ -41,19 +45,46 @@ class Origins:
 
     def makers(self, obj: Obj) -> set[Ref]:
         """The target's objects that made this one at run time, or had it made."""
+        asked_for = obj.ref.gk in (kinds.SECRET, kinds.CONFIG_MAP, kinds.CLAIM)
+        if asked_for and not conventions.was_installed(obj):
+            return self._authors(obj).union(self._askers.get(obj.ref, ()))
+        return self._authors(obj)
+
+    def _authors(self, obj: Obj) -> set[Ref]:
         scene, ref = self._scene, obj.ref
         if conventions.was_installed(obj):
             return set()
-        found = set()
-        for workload, grant in scene.grantees(ref.gk, ref.namespace):
-            signed = any(scene.controllers.answers_to(workload, w.manager) for w in obj.writers)
-            if (signed and grant.creates) or (grant.writes and ref.name in grant.names):
-                found.add(workload.ref)
+        grantees = scene.grantees(ref.gk, ref.namespace)
+        found = {w.ref for w, grant in grantees if grant.writes and ref.name in grant.names}
+        # Every writer must be ours: a controller also signs what it merely finalizes.
+        managers = {writer.manager for writer in obj.writers} - _BYSTANDERS
+        answers_to = scene.controllers.answers_to
+        if all(any(answers_to(w, manager) for w, _ in grantees) for manager in managers):
+            found.update(
+                workload.ref
+                for workload, grant in grantees
+                for manager in managers
+                if grant.creates
+                and answers_to(workload, manager)
+                and not self._is_ambiguous(manager, grant, ref)
+            )
         if ref.gk == kinds.LEASE:
             found.update(w.ref for w in self._own_workloads.values() if holds(w, obj))
-        if ref.gk in (kinds.SECRET, kinds.CONFIG_MAP, kinds.CLAIM):
-            found.update(self._askers.get(ref, ()))
         return set(filter(self._is_targeted, found))
+
+    def _is_ambiguous(self, manager: str, grant: Grant, ref: Ref) -> bool:
+        """Whether another product's controller could have signed with that name."""
+        if not is_common(manager):
+            return False
+        scene, controllers = self._scene, self._scene.controllers
+        if kinds.is_custom(ref.group):
+            return True
+        return not grant.binding.namespace and any(
+            rival.ref not in scene.reach and controllers.is_called(rival, manager)
+            for other in scene.access.grants(ref.gk, ref.namespace)
+            if other.creates
+            for rival in controllers.running_as(other.account)
+        )
 
     def is_remade(self, obj: Obj) -> bool:
         """Whether a planned object has come back at the hands of a controller that wrote it."""
@@ -66,15 +97,15 @@ class Origins:
         """Whether the plan's own controllers made an object that the review did not show."""
         grantees = self._scene.grantees(obj.ref.gk, obj.ref.namespace)
         able = any(grant.creates for _, grant in grantees)
-        return bool(self.makers(obj)) or (able and self.is_remade(obj))
+        return bool(self._authors(obj)) or (able and self.is_remade(obj))
 
     def is_own_content(self, obj: Obj) -> bool:
         """Whether an object that goes with its namespace is the target's."""
         scene = self._scene
         home = scene.snapshot.by_ref[kinds.namespace_ref(obj.ref.namespace)]
-        if obj.ref in scene.selection.hooks:
+        if obj.ref in scene.selection.hooks or self._is_platform_made(obj):
             return True
-        if obj.ref in scene.own_workloads or scene.reach.is_garbage(obj):
+        if obj.ref in scene.own_workloads or scene.reach.is_doomed(obj):
             return True
         if obj.ref.gk == kinds.LEASE and not conventions.was_installed(obj):
             return not self._has_outside_holder(scene.snapshot.detailed([obj])[0])
@@ -82,6 +113,15 @@ class Origins:
         if scene.options.orphan:
             return False
         return obj.annotations.get(conventions.GOES_WITH) == home.uid or bool(self.makers(obj))
+
+    def _is_platform_made(self, obj: Obj) -> bool:
+        """OpenShift's accounts, and the tokens that it and older clusters give such accounts."""
+        ref, known = obj.ref, self._scene.snapshot.by_ref
+        on_openshift = Ref(*kinds.ROLE_BINDING, ref.namespace, "system:image-builders") in known
+        accounts = {"default", "builder", "deployer"} if on_openshift else {"default"}
+        token = _TOKEN.fullmatch(ref.name) if ref.gk == kinds.SECRET else None
+        account = token[1] if token else ref.name if ref.gk == kinds.ACCOUNT else None
+        return account in accounts and not conventions.was_installed(obj)
 
     def _has_outside_holder(self, lease: Obj) -> bool:
         pods = self._scene.snapshot.known(kinds.POD)

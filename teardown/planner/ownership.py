@@ -41,7 +41,7 @@ class Ownership:
 
     def mode(self, entry: Entry) -> Mode:
         ref = entry.obj.ref
-        if ref in self.awaited or entry.why == Why.STOPPING:
+        if ref in self.awaited or entry.why in (Why.STOPPING, Why.VOLUME):
             return Mode.AWAIT
         if not entry.obj.owners or ref in self.rings or self._is_firmly_picked(ref):
             return Mode.DELETE
@@ -59,6 +59,11 @@ class Ownership:
     def _is_firmly_picked(self, ref: Ref) -> bool:
         return self._reach.selection.picks.get(ref, Source.REMNANT) >= Source.LISTED
 
+    def _is_static_volume(self, obj: Obj) -> bool:
+        """One from a manifest has no provisioner to delete it, whatever its reclaim policy."""
+        is_listed = obj.ref.gk == kinds.VOLUME and self._is_firmly_picked(obj.ref)
+        return is_listed and "pv.kubernetes.io/provisioned-by" not in obj.annotations
+
     def _find_awaited(self) -> dict[Ref, Ref]:
         reach = self._reach
         first = [crd for crd in reach.of(kinds.CRD) if crd.ref in reach.selection.crds_first]
@@ -66,7 +71,7 @@ class Ownership:
             held.ref: holder.ref
             for holder in (*reach.of(kinds.CLAIM), *first)
             for held in held_by(reach.snapshot, holder)
-            if held.ref in reach
+            if held.ref in reach and not self._is_static_volume(held)
         }
         for record in reach.selection.records:
             if record in reach and (home := kinds.namespace_ref(record.namespace)) in reach:

@@ -213,3 +213,11 @@ class Reach:
     def is_garbage(self, obj: Obj) -> bool:
         """All its owners have gone, so the collector will take it, if it can."""
         return bool(obj.owners) and all(self.snapshot.owner_is_gone(obj, o) for o in obj.owners)
+
+    def is_doomed(self, obj: Obj) -> bool:
+        """Garbage that nobody can be counting on. With its owner's CRD gone, a Pod runs on."""
+        crds = (ref for ref in self.selection.picks if ref.gk == kinds.CRD)
+        unserved = {o.group for o in obj.owners if not self.snapshot.catalog.get(o.gk)}
+        if unserved and unserved - {crd.name.partition(".")[2] for crd in crds}:
+            return False
+        return self.is_garbage(obj)

@@ -1,5 +1,9 @@
 """Decides what must stay, whatever would otherwise take it."""
 
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+
 from teardown.model import conventions, kinds
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
@@ -69,6 +73,18 @@ class Sparing:
         self._selection = selection
         self._options = options
         self._patterns = {(keep.gk, keep.name): keep.text for keep in selection.keep_patterns}
+        self._tokens_in: Callable[[str], dict[str, list[Obj]]] = cache(self._index_tokens)
+
+    def tokens(self, account: Obj) -> list[Obj]:
+        """The cluster deletes a ServiceAccount's token Secrets along with it."""
+        return self._tokens_in(account.ref.namespace).get(account.uid, [])
+
+    def _index_tokens(self, namespace: str) -> dict[str, list[Obj]]:
+        index = defaultdict(list)
+        for secret in self._snapshot.objects(kinds.SECRET, namespace):
+            if uid := secret.annotations.get("kubernetes.io/service-account.uid"):
+                index[uid].append(secret)
+        return index
 
     def own_reason(self, obj: Obj) -> str | None:
         """Why this object stays, leaving aside what it holds and what owns it."""
@@ -94,6 +110,7 @@ class Sparing:
             return False
         return any(
             self._snapshot.owner_ref(obj, owner) in picks
+            or (self._options.instances and kinds.is_custom(owner.group))
             or ((kind := self._snapshot.catalog.get(owner.gk)) and kind.crd in picks)
             for owner in obj.owners
         )
@@ -110,7 +127,8 @@ class Sparing:
 
     def blocker(self, obj: Obj) -> Obj | None:
         """Something that must stay, and that the cluster would delete along with this object."""
-        held = [o for o in held_by(self._snapshot, obj) if self.is_wanted(o) or self.blocker(o)]
+        along = self.tokens(obj) if obj.ref.gk == kinds.ACCOUNT else held_by(self._snapshot, obj)
+        held = [o for o in along if self.is_wanted(o) or self.blocker(o)]
         return min(held, key=lambda o: (not self.own_reason(o), o.ref), default=None)
 
     def reason(self, obj: Obj) -> str | None:

@@ -22,10 +22,7 @@ async def pass_gates(run: RunState, remover: Remover, step: Step, gates: tuple[G
     if homes:
         catalog = await run.api.discover()
         places.update((kind.gk, home) for kind in catalog.stored(namespaced=True) for home in homes)
-    places -= {(gk, home) for gk, home in places if home and (gk, "") in places}
-    # What the review could not list has its consent already.
-    places = {place for place in places if not run.scene.snapshot.failure(*place)}
-    lists = await asyncio.gather(*(run.list_again(*place) for place in places))
+    lists = await asyncio.gather(*(run.list_again(*place) for place in run.worth_listing(places)))
     newcomers = {
         obj.uid: obj
         for found in lists
@@ -67,6 +64,8 @@ def _ours(run: RunState, newcomers: Iterable[Obj], homes: set[str]) -> set[str]:
     ours: set[str] = set()
 
     def belongs(obj: Obj) -> bool:
+        if run.scene.reach.sparing.own_reason(obj):
+            return False
         if obj.owners and all(run.is_ours(o.uid) or o.uid in ours for o in obj.owners):
             return True
         # Controllers copy some things into every namespace, for as long as it exists.
@@ -74,7 +73,8 @@ def _ours(run: RunState, newcomers: Iterable[Obj], homes: set[str]) -> set[str]:
             obj.ref.gk == kinds.LEASE and not was_installed(obj)
         )
         return obj.uid not in run.released and (
-            (routine and obj.ref.namespace in homes) or run.origins.made_during_run(obj)
+            (obj.ref.namespace in homes and (routine or bool(run.origins.makers(obj))))
+            or run.origins.made_during_run(obj)
         )
 
     while found := {obj.uid for obj in rest if obj.uid not in ours and belongs(obj)}:

@@ -34,7 +34,7 @@ class Remover:
         """For things that the plan's own objects made during the run."""
         self._run.adopted.update(obj.uid for obj in objects)
         await self.remove_all(step, objects, mode)
-        await self.remove_late_pods(step, objects)
+        await self.remove_late_dependents(step, objects)
 
     async def _remove(self, step: int, obj: Obj, mode: Mode, policy: Policy) -> None:
         run = self._run
@@ -140,19 +140,22 @@ class Remover:
         live = await asyncio.shield(self._owner_reads[owner.uid])
         return live is None or live.uid != owner.uid
 
-    async def remove_late_pods(self, step: int, objects: list[Obj]) -> None:
+    async def remove_late_dependents(self, step: int, objects: list[Obj]) -> None:
         """A workload may have replaced a Pod since the review, and that one needs its time too."""
         run = self._run
         makers = [o for o in objects if workloads.is_workload(o.ref) and o.ref.gk != kinds.POD]
-        uids = {obj.uid for obj in makers if obj.uid in run.gone}
         places = {(_MADE_BY.get(obj.ref.gk, kinds.POD), obj.ref.namespace) for obj in makers}
-        for found in await asyncio.gather(*(run.list_again(*place) for place in places)):
-            late = [
-                obj
-                for obj in found
-                if not run.is_ours(obj.uid)
-                and run.is_new(obj)
-                and uids.intersection(o.uid for o in obj.owners)
-            ]
-            if late:
-                await self.remove_newcomers(step, late, Mode.OWNED)
+        lists = await asyncio.gather(*(run.list_again(*place) for place in places))
+        lists += ([*run.late_dependents.pop(obj.uid, {}).values()] for obj in objects)
+        uids = {obj.uid for obj in objects}
+        late = {
+            obj.uid: obj
+            for found in lists
+            for obj in found
+            if run.is_new(obj)
+            and not run.is_ours(obj.uid)
+            and any(owner.uid in uids for owner in obj.owners)
+            and all(owner.uid in run.gone for owner in obj.owners)
+        }
+        if late:
+            await self.remove_newcomers(step, list(late.values()), Mode.OWNED)

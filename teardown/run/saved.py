@@ -76,7 +76,9 @@ def _drift(old: Plan, fresh: Prepared) -> Iterator[Risk]:
         if shown.get(item.ref) != item.uid
         and not _is_churn(fresh, item.ref)
         and item.ref not in hooks
-        and not origins.makers(scene.snapshot.by_ref[item.ref])
+        and (
+            item.ref in scene.selection.picks or not origins.makers(scene.snapshot.by_ref[item.ref])
+        )
     ]
     accepted = {(risk.name, chain[-1]) for risk in old.risks for chain in risk.chains}
     names = {risk.name for risk in old.risks}

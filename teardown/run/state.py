@@ -69,6 +69,8 @@ class RunState:
         self.gone: dict[str, float] = {}  # With the time at which each went.
         self.released: set[str] = set()  # Dependents that found another owner, or lost theirs.
         self.orphaners: set[str] = set()
+        # Made since the review, by owner. The collector may take them before we could look again.
+        self.late_dependents: dict[str, dict[str, Obj]] = defaultdict(dict)
         self.pending: dict[str, Obj] = {}  # Terminating, and being waited for.
         self.waits: dict[int, Cause] = {}  # What steps that remove nothing are waiting for.
         self.stripped: list[Stripped] = []
@@ -86,6 +88,11 @@ class RunState:
         """The object as it is now. A namesake is another object."""
         live = await self.api.get(obj.ref)
         return self.remember(live) if live and live.uid == obj.uid else None
+
+    def worth_listing(self, places: set[tuple[GroupKind, str]]) -> set[tuple[GroupKind, str]]:
+        """Leaves out what a wider list covers, and the gaps that the review already showed."""
+        readable = {place for place in places if not self.scene.snapshot.failure(*place)}
+        return {(gk, home) for gk, home in readable if not (home and (gk, "") in readable)}
 
     async def list_again(self, gk: GroupKind, namespace: str) -> list[Obj]:
         """A gap that the review already showed is no new failure. Any other gap is."""

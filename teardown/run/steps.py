@@ -7,6 +7,7 @@ from teardown.model.actions import Handover, Patch, Release, Remove, Run, Stop, 
 from teardown.model.plan import Step
 from teardown.run import chores
 from teardown.run.admission import Admission
+from teardown.run.descendants import check_descendants
 from teardown.run.editing import Editor
 from teardown.run.gates import pass_gates
 from teardown.run.handover import hand_over
@@ -27,14 +28,15 @@ class Performer:
         run, action = self._run, step.action
         match action:
             case Remove():
-                await pass_gates(run, self.remover, step, action.gates)
+                gates = pass_gates(run, self.remover, step, action.gates)
+                await each([gates, check_descendants(run, action)])
                 async with dependents_kept(run, self.editor, action):
                     objects = [run.latest(item) for item in action.items]
                     policy: Policy = "Orphan" if action.orphan else "Background"
                     await self.remover.remove_all(step.id, objects, action.mode, policy)
                 release_dependents()
-                if not action.orphan:
-                    await self.remover.remove_late_pods(step.id, objects)
+                if not (action.orphan and run.plan.options.orphan):
+                    await self.remover.remove_late_dependents(step.id, objects)
             case Handover():
                 await pass_gates(run, self.remover, step, action.gates)
                 await hand_over(run, self.remover, self.editor, self.admission, step.id, action)

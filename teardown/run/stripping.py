@@ -6,14 +6,18 @@ from typing import NamedTuple
 
 from teardown.cluster.api import finalizer_removal
 from teardown.cluster.errors import ApiError
+from teardown.model import kinds
 from teardown.model.conventions import NEVER_FORCED, is_built_in_finalizer
 from teardown.model.events import Cause
 from teardown.model.objects import Obj
 from teardown.model.snapshot import Snapshot
 from teardown.planner.causes.liveness import Liveness, State
+from teardown.planner.sparing import is_cluster_made
 from teardown.run.admission import Admission
 from teardown.run.editing import Editor
 from teardown.run.state import Blocked, RunState, each
+
+_CLUSTER_MADE = (kinds.ACCOUNT, kinds.CONFIG_MAP, kinds.ROLE_BINDING, kinds.ENDPOINTS)
 
 
 class _Suspect(NamedTuple):
@@ -63,8 +67,14 @@ class Stripper:
             if e.obj.finalizers and e.obj.uid not in run.gone
         )
         objects = {obj.uid: obj for place in places for obj in snapshot.objects(*place)}
-        for obj in objects.values():
-            for name in obj.finalizers if obj.terminating and run.is_ours(obj.uid) else ():
+        ours = [obj for obj in objects.values() if run.is_ours(obj.uid)]
+        # What the cluster put in a namespace is in no plan, but can hold it all the same.
+        for home in [obj.ref.name for obj in ours if obj.ref.gk == kinds.NAMESPACE]:
+            ours += (
+                o for gk in _CLUSTER_MADE for o in snapshot.objects(gk, home) if is_cluster_made(o)
+            )
+        for obj in ours:
+            for name in obj.finalizers if obj.terminating else ():
                 if name in self._options.force_finalizers and name not in NEVER_FORCED:
                     found.append(_Suspect(obj, name, "forced"))
                 elif self._options.strip_finalizers and not is_built_in_finalizer(name):

@@ -72,11 +72,25 @@ class Supervisor:
                 leaf.ref in run.scene.reach and leaf.code == "dead-apiservice"
                 for leaf in cause.leaves()
             )
-            if cause.outside and not own and not planned and cause.ref in groups:
+            hopeless = (cause.outside and not own and not planned) or self._is_stranded(cause)
+            if hopeless and cause.ref in groups:
                 uid = groups[cause.ref][0].uid
                 self._hopeless_since[uid] = since = earlier.get(uid, now)
                 for obj in groups[cause.ref] if now - since >= _OUTSIDE_PATIENCE else ():
                     run.tracker.abandon(obj.uid, Blocked(cause))
+
+    def _is_stranded(self, cause: Cause) -> bool:
+        """The order had to give way, and this run removed the controller that it waits for."""
+        run, known = self._run, self._run.scene.snapshot.by_ref
+        absent = all(leaf.code == "controller-absent" for leaf in cause.leaves())
+        if self._stripper.wanted or not absent or cause.ref not in known:
+            return False
+        obj = known[cause.ref]
+        return any(
+            candidate.workload.uid in run.gone
+            for finalizer in obj.finalizers
+            for candidate in run.scene.controllers.candidates(obj, finalizer)
+        )
 
     def _own_dead_webhooks(
         self, snapshot: Snapshot, cause: Cause

@@ -13,6 +13,7 @@ from teardown.model.plan import Step
 from teardown.model.refs import GroupKind, Ref
 from teardown.planner.causes.commands import kubectl
 from teardown.planner.leftovers import removed_backend
+from teardown.planner.selection import Source
 from teardown.planner.sparing import is_cluster_made
 from teardown.run.removal import Remover
 from teardown.run.state import Blocked, RunState, condensed
@@ -69,16 +70,20 @@ class Verification:
             for ref in self._step_of
             if (ref.gk, ref.namespace) in places
         )
-        times = [
-            run.gone[obj.uid]
-            for obj in objects
-            if obj.uid in run.gone
-            and not obj.owners
-            and (obj.writers or obj.ref.gk != kinds.ACCOUNT)  # Most accounts have no field to own.
-            and not was_installed(obj)
-            and not run.origins.makers(obj)
-        ]
+        times = [run.gone[o.uid] for o in objects if o.uid in run.gone and self._may_return(o)]
         return max(times, default=-_LINGER) + _LINGER - time.monotonic()
+
+    def _may_return(self, obj: Obj) -> bool:
+        """Whether a controller outside the plan seems to look after it."""
+        run, scene = self._run, self._run.scene
+        if obj.owners:
+            gone = scene.snapshot.owner_is_gone
+            return any(not (run.is_ours(o.uid) or gone(obj, o)) for o in obj.owners)
+        # Most accounts have no field to own, so only the manifest shows who installed them.
+        is_listed = scene.selection.picks.get(obj.ref) == Source.LISTED
+        if obj.ref.gk == kinds.ACCOUNT and is_listed and not obj.writers:
+            return False
+        return not (was_installed(obj) or run.origins.makers(obj))
 
     async def _look(self) -> tuple[list[Obj], list[Obj]]:
         """What is still to be removed, and what someone else has put back."""

@@ -95,7 +95,8 @@ async def select_listed(survey: Survey, targets: Targets, _: Options, selection:
     sources = words.some("standard input" if name == "-" else name for name in targets.files)
     served = [ref for ref in refs if ref.namespace and catalog.get(ref.gk)]
     elsewhere = [ref for ref in served if ref.namespace != targets.namespace]
-    if elsewhere and targets.namespace_given:
+    resolves = (targets.names, targets.selectors, targets.releases, targets.operators, targets.apps)
+    if elsewhere and targets.namespace_given and not any(resolves):
         raise BadInput(
             f"-n says {targets.namespace}, but {sources} names {words.describe(elsewhere)}. "
             "Leave -n out, or correct one of them."

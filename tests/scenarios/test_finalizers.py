@@ -5,6 +5,7 @@ import json
 import pytest
 
 from sandbox import manifests as m
+from tests.support.operators import operator
 
 STRIP = ("--strip-finalizers", "--stale-after", "1s", "--yes")
 
@@ -156,3 +157,48 @@ def test_the_finalizers_that_empty_a_crd_or_namespace_cannot_be_forced(cli):
         assert (
             "never forced" in cli("apply", "ns/x", "--force-finalizer", name, "-y", expect=2).stderr
         )
+
+
+def test_a_controller_is_alive_under_an_earlier_account_or_other_credentials(cluster, cli):
+    ns, finalizer = cluster.namespace(), f"{cluster.group}/close"
+    parts, upgraded = operator(ns, [m.rule("", "secrets")], "upgraded")
+    visitor = m.deployment("visitor", ns)
+    cluster.apply([parts, visitor, m.service_account("new", ns)])
+    cluster.wait_ready(upgraded)
+    cluster.apply(m.deployment("upgraded", ns, account="new", crash=True))
+    (pod,) = cluster.wait_ready(visitor)
+    spec = {"holderIdentity": pod["metadata"]["name"], "renewTime": "2999-01-01T00:00:00.000000Z"}
+    cluster.apply(m.secret("held", ns, finalizers=[finalizer]), manager="upgraded")
+    leased = [m.obj("Lease", "l", ns, spec=spec), m.config_map("held", ns, finalizers=[finalizer])]
+    cluster.apply(leased, manager="manager")
+    flags = ("--strip-finalizers", "--stale-after", "0.5s", "--timeout", "2s", "--yes")
+
+    cli("apply", "secret/held", "cm/held", "-n", ns, *flags, expect=1)
+
+    assert {write.verb for write in cluster.audit.writes()} == {"delete"}
+
+
+def test_a_finalizer_on_the_default_account_is_named_and_stripped(cluster, cli):
+    ns, finalizer = cluster.namespace(), f"{cluster.group}/sync"
+    cluster.add_finalizer(cluster.get(m.service_account("default", ns)), finalizer)
+
+    result = cli("apply", f"ns/{ns}", "--strip-finalizers", "--stale-after", "1s", "-y", expect=0)
+
+    assert f"{finalizer} never ran for ServiceAccount" in result.stdout
+
+
+def test_a_finalizer_that_the_order_had_to_strand_ends_the_run_early(cluster, cli):
+    ns, finalizer = cluster.namespace(), f"{cluster.group}/in-use"
+    crd = m.crd(cluster.group, "Drain")
+    # A list where a Pod has text must not upset the diagnosis.
+    drain = m.obj(crd, "d", ns, finalizers=[finalizer], spec={"nodeName": ["a", "b"]})
+    key = m.secret("cloud", ns, finalizers=[finalizer])
+    parts, workload = operator(ns, [m.rule("", "secrets")], secrets=["cloud"])
+    cluster.apply([crd, drain, key, parts])
+    cluster.wait_ready(workload)
+
+    stranded = cli.start("apply", "-f", cluster.manifest(key, parts), "--yes")
+    odd = cli("apply", "-f", cluster.manifest(drain), "--yes", "--timeout", "3s", expect=1)
+
+    assert "controller is absent" in odd.stderr
+    assert "--strip-finalizers" in stranded.wait(expect=1).stderr

@@ -18,6 +18,7 @@ from sandbox.objects import Key, key_of
 from teardown.model.actions import seal_nothing
 from teardown.model.plan import Plan
 from teardown.views.review import review
+from teardown.views.text import unstyled
 
 MANIFESTS = Path(__file__).resolve().parents[3] / "shared" / "manifests"
 INTERCEPTORS = {"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "APIService"}
@@ -117,5 +118,5 @@ def test_removal_restores_the_cluster(cluster, cli, products):
         assert named <= removed & installed
         assert removed.isdisjoint(others)
         narrow = list(review(replace(plan, targets=(product,)), 80))
-        assert len(narrow) <= SCREEN
-        assert all(len("".join(s.text for s in line).rstrip()) <= 80 for line in narrow)
+        assert len(narrow) <= SCREEN, "\n".join(map(unstyled, narrow))
+        assert all(len(unstyled(line)) <= 80 for line in narrow)

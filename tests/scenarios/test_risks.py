@@ -92,3 +92,17 @@ def test_a_cluster_scoped_object_with_a_namespaced_owner_goes_too(cluster, cli):
     cli("apply", "deploy/op", "-n", ns, "--yes", expect=0)
 
     assert cluster.audit.gone(stray).user == "tester"
+
+
+def test_a_claim_that_may_only_be_listed_is_still_judged_and_a_static_volume_goes(cluster, cli):
+    ns, user = cluster.namespace(), cluster.name("janitor")
+    claim = bound_claim(cluster, ns, "data", "Delete")
+    volume = m.obj("PersistentVolume", claim["spec"]["volumeName"])
+    role = m.role(user, [m.rule("*", "*", "list watch delete")])
+    cluster.apply([role, m.binding(user, role, user)])
+
+    refusal = cli("plan", f"ns/{ns}", kubeconfig=cluster.kubeconfig(user), expect=3)
+    cli("apply", "-f", cluster.manifest(claim, volume), "--allow", "volume-data", "-y", expect=0)
+
+    assert "--allow volume-data" in refusal.stdout
+    cluster.audit.assert_order(claim, volume)

@@ -9,11 +9,9 @@ from teardown.model.objects import Obj
 from teardown.model.snapshot import Snapshot
 from teardown.planner import workloads
 from teardown.planner.access import Access
-from teardown.planner.controllers import Controllers, adders, holds
+from teardown.planner.controllers import Controllers, adders, holds, is_common
 from teardown.planner.reach import by_ref
 
-# So many programs go by these names that a match says nothing.
-_COMMON_MANAGERS = {"manager", "controller", "operator", "main", "app", "unknown", "python"}
 _CLOCK_SKEW = 30
 
 
@@ -50,7 +48,7 @@ class Liveness:
         ranked = [c.workload for c in sorted(candidates, key=lambda c: -c.certainty)]
         if running := [w for w in ranked if workloads.is_running(snapshot, w)]:
             return Verdict(State.ALIVE, tuple(running))
-        if leases := self._held_from_outside(obj, finalizer):
+        if leases := self.held_from_outside(obj, finalizer):
             return Verdict(State.ALIVE, tuple(leases))
         homes = {grant.account.namespace for grant in self._controllers.writers_of(obj)}
         places = [(kinds.LEASE, ""), *((gk, home) for gk in kinds.WORKLOADS for home in homes)]
@@ -64,8 +62,8 @@ class Liveness:
             return Verdict(State.BARRED, tuple(running))
         return Verdict(State.DOWN, tuple(lookalikes)) if lookalikes else Verdict(State.ABSENT)
 
-    def _held_from_outside(self, obj: Obj, finalizer: str) -> list[Obj]:
-        """Leases that the finalizer's author keeps renewing, from somewhere that is not a Pod."""
+    def held_from_outside(self, obj: Obj, finalizer: str) -> list[Obj]:
+        """Leases that the finalizer's author keeps renewing, and not as a workload's account."""
         managers = set(adders(obj, finalizer))
         return [
             lease
@@ -84,10 +82,17 @@ class Liveness:
 
     def _is_held_by_workload(self, lease: Obj) -> bool:
         present = self.snapshot.bodies(kinds.WORKLOADS, lease.ref.namespace)
-        return any(holds(workload, lease) for workload in present)
+        grants = self._controllers.writers_of(lease)
+        permitted = {w.uid for grant in grants for w in self._controllers.running_as(grant.account)}
+        # A holder that runs, with no right to the Lease, is using other credentials.
+        return any(
+            workload.uid in permitted or not workloads.is_running(self.snapshot, workload)
+            for workload in present
+            if holds(workload, lease)
+        )
 
     def _lookalikes(self, obj: Obj, finalizer: str) -> list[Obj]:
-        managers = [m for m in adders(obj, finalizer) if m.lower() not in _COMMON_MANAGERS]
+        managers = [m for m in adders(obj, finalizer) if not is_common(m)]
         services = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
         return [
             workload

@@ -17,7 +17,7 @@ from teardown.planner.causes.finalizers import explain_finalizer, warnings_about
 from teardown.planner.causes.liveness import Liveness
 from teardown.planner.causes.pods import explain_pod
 from teardown.planner.reach import by_ref
-from teardown.planner.sparing import held_by
+from teardown.planner.sparing import held_by, is_cluster_made
 
 _MOST_GROUPS = 12
 _DEEPEST = 8
@@ -27,9 +27,8 @@ def alike(objects: Iterable[Obj]) -> list[list[Obj]]:
     """Groups of objects that are probably held the same way, terminating ones first."""
     groups: dict[tuple[object, ...], list[Obj]] = defaultdict(list)
     for obj in by_ref(objects):
-        groups[obj.ref.gk, obj.finalizers, obj.terminating, obj.field("spec", "nodeName")].append(
-            obj
-        )
+        node = obj.field("spec", "nodeName") if obj.ref.gk == kinds.POD else None
+        groups[obj.ref.gk, obj.finalizers, obj.terminating, node].append(obj)
     return sorted(
         groups.values(), key=lambda group: (not group[0].terminating, not group[0].finalizers)
     )
@@ -47,6 +46,20 @@ def _rebuilt(snapshot: Snapshot, owner: Obj) -> Iterator[Cause]:
             fix=commands.kubectl(snapshot, "delete", owner.ref, "--cascade=background"),
             warning="The owner then goes first, and its dependents after it.",
         )
+
+
+def _unreclaimed(snapshot: Snapshot, volume: Obj) -> Cause:
+    has_failed = volume.field("status", "phase") == "Failed"
+    outcome = "reclaiming it has failed" if has_failed else "no driver has reclaimed it yet"
+    said = filter(None, [volume.field("status", "message"), *warnings_about(snapshot, volume)])
+    return Cause(
+        "unreclaimed",
+        f"its claim has gone, and {outcome}",
+        evidence=tuple(said),
+        fix=commands.apply(snapshot, volume.ref),
+        warning="That removes only the object. Any disk behind it stays.",
+        outside=has_failed,
+    )
 
 
 class Diagnosis:
@@ -73,6 +86,12 @@ class Diagnosis:
         causes = list(admission.webhooks_in_the_way(snapshot, obj, probe=self._probe))
         blocked = bool(causes) and all(cause.outside for cause in causes)
         if obj.deletion is None:
+            if obj.ref.gk == kinds.VOLUME and obj.field("status", "phase") in (
+                "Released",
+                "Failed",
+            ):
+                causes.append(_unreclaimed(snapshot, obj))
+                blocked = all(cause.outside for cause in causes)
             if not above:
                 causes += self._finalizers(obj, above, custom_only=True)
             return Cause(
@@ -111,7 +130,8 @@ class Diagnosis:
 
     def _namespace(self, namespace: Obj, above: tuple[Ref, ...]) -> list[Cause]:
         snapshot = self._snapshot
-        contents = held_by(snapshot, namespace)
+        inside = snapshot.contents(namespace.ref.name)
+        contents = [obj for obj in inside if obj.finalizers or not is_cluster_made(obj)]
         causes = [
             *admission.dead_api_services(snapshot),
             *admission.dead_converters(snapshot, contents),

@@ -6,6 +6,7 @@ from teardown.model import kinds, words
 from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
+from teardown.model.selectors import values_at
 from teardown.model.words import agree
 from teardown.planner import infrastructure, registrations, workloads
 from teardown.planner.findings import Finding
@@ -18,6 +19,7 @@ Use = tuple[Ref, Ref]  # What goes, and what depends on it.
 def in_use(scene: Scene) -> Iterator[Finding]:
     finders = (
         _by_workloads,
+        _by_bindings,
         _by_storage,
         _by_drivers,
         _by_registrations,
@@ -68,6 +70,19 @@ def _by_workloads(scene: Scene) -> Iterator[Use]:
                     yield use.ref, workloads.top(scene.snapshot, workload).ref
 
 
+def _by_bindings(scene: Scene) -> Iterator[Use]:
+    """Someone else's binding to a role that grants more than the kinds that go with it."""
+    going = {crd.ref.name.partition(".")[2] for crd in scene.reach.of(kinds.CRD)}
+    for subject, parts in scene.rbac_by_subject.items():
+        if not subject.name or subject in scene.reach or any(p.gk in kinds.BINDINGS for p in parts):
+            continue
+        for role in scene.snapshot.detailed(scene.reach.entries[part].obj for part in parts):
+            aggregated = any("aggregate" in label for label in role.labels)
+            if not aggregated and set(values_at(role.body, "rules.apiGroups")) - going:
+                users = _staying(scene, scene.controllers.running_as(subject))
+                yield from ((role.ref, u.ref) for u in users if u.ref not in scene.own_workloads)
+
+
 def _by_storage(scene: Scene) -> Iterator[Use]:
     # A volume goes with its claim, so a plan with claims alone need not read every other claim.
     going = {ref.gk for ref in scene.reach.entries if ref not in scene.ownership.awaited}
@@ -83,7 +98,9 @@ def _by_drivers(scene: Scene) -> Iterator[Use]:
     drivers = [w for w in scene.workloads if infrastructure.is_storage_driver(w)]
     for volume in _staying(scene, scene.snapshot.bodies([kinds.VOLUME]) if drivers else []):
         name = volume.field("spec", "csi", "driver")
-        if name and volume.field("status", "phase") == "Bound":
+        phase = volume.field("status", "phase")
+        reclaimed = volume.field("spec", "persistentVolumeReclaimPolicy") == "Delete"
+        if name and (phase == "Bound" or (phase == "Released" and reclaimed)):
             yield from (
                 (d.ref, volume.ref) for d in drivers if infrastructure.names_driver(d, name)
             )

@@ -11,21 +11,31 @@ from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import Ref
 from teardown.model.words import agree
 from teardown.planner import access, workloads
-from teardown.planner.controllers import Candidate
-from teardown.planner.findings import Finding, Need, Task
+from teardown.planner.causes.liveness import Liveness
+from teardown.planner.controllers import Candidate, is_related
+from teardown.planner.findings import Finding, Need, Strength, Task
 from teardown.planner.risks.common import allow, keep
 from teardown.planner.scene import Scene
 
+Losses = dict[tuple[str, frozenset[Ref]], list[Ref]]  # By finalizer and what its controller loses.
+
 
 def stranded(scene: Scene) -> Iterator[Finding]:
-    losses: dict[tuple[str, frozenset[Ref]], list[Ref]] = defaultdict(list)
+    losses: Losses = defaultdict(list)
+    liveness, options = Liveness(scene.snapshot), scene.options
+    resuming = options.strip_finalizers and "stranded" in options.allow
     for obj in _finalized_survivors(scene):
         for finalizer in custom_finalizers(obj):
             if (obj.ref, finalizer) in scene.selection.released:
                 continue
             lost = [_loss(scene, c) for c in scene.controllers.likeliest(obj, finalizer)]
-            if lost and all(lost):
+            bereft = all(lost) if lost else resuming and _was_served(scene, obj, finalizer)
+            if bereft and not liveness.held_from_outside(obj, finalizer):
                 losses[finalizer, frozenset(ref for ref in lost if ref)].append(obj.ref)
+    if options.strip_finalizers:
+        yield from _releases(scene, losses)
+    # What an earlier run stranded is no new risk.
+    losses = {key: refs for key, refs in losses.items() if key[1]}
     if not losses:
         return
 
@@ -46,19 +56,33 @@ def stranded(scene: Scene) -> Iterator[Finding]:
         remedies.insert(0, Remedy(f"Delete {them} first", ("--instances",)))
     paths = [(*scene.reach.chain(min(key[1])), ref) for key, held in losses.items() for ref in held]
     yield Risk("stranded", summary, tuple(sorted(set(paths))), tuple(remedies))
-    if scene.options.strip_finalizers:
-        yield from _releases(scene, losses)
 
 
-def _releases(
-    scene: Scene, losses: dict[tuple[str, frozenset[Ref]], list[Ref]]
-) -> Iterator[Finding]:
+def _planned_grants(scene: Scene, obj: Obj) -> list[access.Grant]:
+    grants = scene.controllers.writers_of(obj)
+    return [g for g in grants if g.explicit and g.binding in scene.reach]
+
+
+def _was_served(scene: Scene, obj: Obj, finalizer: str) -> bool:
+    """By a controller that an earlier run removed, leaving only its RBAC."""
+    return (
+        is_related(finalizer, obj.ref.group)
+        and not scene.controllers.candidates(obj, finalizer)
+        and bool(_planned_grants(scene, obj))
+    )
+
+
+def _releases(scene: Scene, losses: Losses) -> Iterator[Finding]:
     for (finalizer, lost), refs in losses.items():
         title = f"Clear {finalizer} from {words.describe(refs)}"
         action = Release((finalizer,), items=scene.items(refs))
         task = Task(f"release {finalizer} {min(refs)}", title, action)
         yield task
         yield Need(scene.families(lost), [task.ref], "after its controller")
+        # A rerun knows of the step by these.
+        grants = _planned_grants(scene, scene.snapshot.by_ref[min(refs)])
+        rbac = {ref for grant in grants for ref in (grant.binding, grant.role)} - lost
+        yield Need([task.ref], rbac, "after its finalizers are cleared", Strength.GUESS)
 
 
 def _loss(scene: Scene, candidate: Candidate) -> Ref | None:

@@ -12,16 +12,16 @@ from teardown.planner.sparing import held_by, volume_ref
 
 
 def volume_data(scene: Scene) -> Iterator[Finding]:
-    snapshot, paths, unread = scene.snapshot, [], False
+    snapshot, claims, paths, unread = scene.snapshot, [], [], False
     for claim in scene.going(kinds.CLAIM):
         ref = volume_ref(snapshot, claim)
-        hidden = bool(ref and snapshot.unreadable(ref))
-        if ref and (hidden or held_by(snapshot, claim)):
-            paths.append((*scene.reach.chain(claim.ref), ref))
+        hidden = bool(snapshot.unreadable(ref) if ref else snapshot.unread([claim]))
+        if hidden or held_by(snapshot, claim):
+            claims.append(claim.ref)
+            paths.append((*scene.reach.chain(claim.ref), *filter(None, [ref])))
             unread |= hidden
     if not paths:
         return
-    claims = [path[-2] for path in paths]
     volumes = agree(claims, "its volume", "their volumes")
     fate = "may be set to be deleted; you may not read the setting" if unread else "will be deleted"
     yield Risk(
