@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from teardown.model import kinds, words
 from teardown.model.actions import Handover, Remove
@@ -30,12 +31,12 @@ class Row:
     def refs(self) -> list[Ref]:
         return [item.ref for step in self.steps for item in step.removes]
 
-    @property
+    @cached_property
     def what(self) -> str:
         titles = [step.title.replace(f" {self.home}/", " ") for step in self.steps]
         return words.some(filter(None, [*titles, inventory(self.refs, home=self.home)]))
 
-    @property
+    @cached_property
     def detail(self) -> str:
         refs, parts = self.refs, []
         homes = Counter(ref.namespace for ref in refs if ref.namespace)

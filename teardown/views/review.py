@@ -74,9 +74,8 @@ def _rows(outline: Outline, width: int, verbose: bool) -> Iterator[Line]:
     hidden = 0 if verbose else len(rows) - _MOST_ROWS
     if hidden > 1:
         rows[_MOST_ROWS // 2 : -_MOST_ROWS // 2] = [None]
-    texts = {row: "  ".join(filter(None, (row.what, row.detail))) for row in rows if row}
-    reasons = max(len(outline.why(row)) for row in texts)
-    left = min(max(map(len, texts.values())), width - 6 - min(reasons, width * 2 // 5))
+    reasons = {row: outline.why(row) for row in rows if row}
+    left = _best_split(reasons, width - 4)
     number = 0
     for row in rows:
         if row is None:
@@ -84,11 +83,19 @@ def _rows(outline: Outline, width: int, verbose: bool) -> Iterator[Line]:
             continue
         label = f"{row.number:>2}" if row.number != number else ""
         number = row.number
-        for first, second in _laid_out(row, outline.why(row), left, width - 4):
+        for first, second in _laid_out(row, reasons[row], left, width - 4):
             yield [Span(label.ljust(4), bold=True), Span(first), Span(second, dim=True)]
             label = ""
         for step in (*row.steps, *row.followers) if verbose else ():
             yield from ([Span(f"      {plain(item.ref)}", dim=True)] for item in step.action.items)
+
+
+def _best_split(reasons: dict[Row, str], width: int) -> int:
+    """The narrowest first column that takes the fewest lines."""
+    sample = list(reasons.items())[:_MOST_ROWS]
+    widest = max(len(f"{row.what}  {row.detail}".rstrip()) for row, _ in sample)
+    splits = range(min(widest, width // 2), min(widest, max(width - 22, width // 2)) + 1)
+    return min(splits, key=lambda left: sum(len(_laid_out(*pair, left, width)) for pair in sample))
 
 
 def _laid_out(row: Row, why: str, left: int, width: int) -> list[tuple[str, str]]:

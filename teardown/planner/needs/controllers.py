@@ -42,7 +42,7 @@ def served_before_controllers(scene: Scene) -> Iterator[Finding]:
     for (first, strength), controllers in peers.items():
         yield Need(first, controllers, "after what it serves", strength)
         then = {ref for controller in controllers for ref in equipment_of(controller)}
-        yield Need(first, then, "after cleanup that may need it", Strength.HINT)
+        yield Need(first, then, "cleanup may need it", Strength.HINT)
 
 
 def _strength(scene: Scene, workload: Obj, grant: Grant, adders: frozenset[str]) -> Strength:

@@ -88,7 +88,7 @@ def _task(recipe: Recipe, step: RecipeStep, name: str, scene: Scene) -> Iterator
         if refs := [item.ref for item in action.items]:
             task = Task(name, f"{verb} {words.describe(refs)}", action, step.why)
             yield task
-            yield Need([task.ref], refs, "after the recipe is done with it", Strength.RECIPE)
+            yield Need([task.ref], refs, "after the recipe's step", Strength.RECIPE)
 
 
 def _change(step: PatchStep | StopStep | ReleaseStep, scene: Scene) -> tuple[str, Action]:
