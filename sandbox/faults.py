@@ -17,6 +17,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from sandbox.cluster import Sandbox
 
 RESET_BEFORE, RESET_AFTER, CUT, EXPIRE = "reset-before", "reset-after", "cut", "expire"
+WEB_PAGE, EMPTY_JSON = "web-page", "empty-json"
+_FALSE_SUCCESSES = {WEB_PAGE: b"<html>\n<body>Sign in</body>\n</html>\n", EMPTY_JSON: b"{}\n"}
 _OWN_HEADERS = {"connection", "content-length", "transfer-encoding", "host"}
 
 
@@ -101,6 +103,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.injected[fault] += 1
         if fault == RESET_BEFORE:
             return self._reset()
+        if fault in _FALSE_SUCCESSES:
+            return self._answer(200, [], _FALSE_SUCCESSES[str(fault)])
         if fault == EXPIRE or isinstance(fault, int):
             return self._refuse(410 if fault == EXPIRE else int(fault or 0), request)
 
@@ -129,6 +133,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(
                 code, [("Retry-After", "1")], b"Too many requests, please try again later."
             )
+        elif code == 302:
+            self._answer(code, [("Location", "/login")], _FALSE_SUCCESSES[WEB_PAGE])
         elif code == 410 and request.is_watch:
             self._answer(200, [], json.dumps({"type": "ERROR", "object": status}).encode() + b"\n")
         else:

@@ -1,7 +1,8 @@
 """Kubernetes verbs on kinds and objects."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from typing import Literal, TypeVar
 from urllib.parse import quote
 
@@ -9,7 +10,7 @@ from msgspec import json
 from msgspec.structs import replace
 
 from teardown.cluster import discovery, wire
-from teardown.cluster.errors import ApiError
+from teardown.cluster.errors import ApiError, Unrouted
 from teardown.cluster.http import JSON, Http
 from teardown.model.errors import TeardownError
 from teardown.model.kinds import CRD, Catalog, Kind, is_custom
@@ -32,6 +33,7 @@ class Api:
         # Kinds are remembered after their CRD goes, so that their absence can be checked.
         self._kinds: dict[GroupKind, Kind] = {}
         self._stored: dict[GroupKind, asyncio.Task[Kind]] = {}
+        self._rediscovery: asyncio.Task[Catalog] | None = None
 
     async def discover(self) -> Catalog:
         catalog = await discovery.read_catalog(self.http)
@@ -95,27 +97,45 @@ class Api:
 
         for _ in range(_RESTARTS):
             try:
-                return await pages(_PAGE[bodies])
+                return await self._routed(kind, None, partial(pages, _PAGE[bodies]))
             except ApiError as error:
-                if error.status == 404 and await self._is_withdrawn(kind):
+                if error.means(404):
                     return [], ""
-                if error.status not in (404, 410):
+                if error.status != 410:
                     raise
                 await asyncio.sleep(0.1)
-        # Continue tokens keep expiring, or the kind keeps flickering: ask for it all at once.
+        # Continue tokens keep expiring: ask for it all at once.
         return await pages(0)
 
+    async def _routed(self, kind: Kind, name: str | None, request: Callable[[], Awaitable[T]]) -> T:
+        """Lets a 404 through only if it names the object, or the kind is no longer served."""
+
+        async def attempt() -> T:
+            try:
+                return await request()
+            except ApiError as error:
+                if not error.means(404) or error.missing == name or await self._is_withdrawn(kind):
+                    raise
+                raise Unrouted(self.http.connection.server, error) from None
+
+        return await self.http.retries.call(attempt, after=(Unrouted,))
+
     async def _is_withdrawn(self, kind: Kind) -> bool:
-        """A 404 on a list means "none" only if the cluster no longer serves the kind."""
-        catalog = await self.discover()
+        # All the objects of a kind meet their 404 together, and share one look.
+        if self._rediscovery is None or self._rediscovery.done():
+            self._rediscovery = asyncio.create_task(self.discover())
+        try:
+            catalog = await asyncio.shield(self._rediscovery)
+        except ApiError:
+            return False
         return catalog.get(kind.gk) is None and catalog.dead_service(kind.group) is None
 
     async def raw(self, ref: Ref, accept: str = JSON) -> bytes | None:
-        _, path = await self._locate(ref)
+        kind, path = await self._locate(ref)
         try:
-            return await self.http.read(path, accept=accept)
+            return await self._routed(kind, ref.name, partial(self.http.read, path, accept=accept))
         except ApiError as error:
-            if error.status == 404:
+            if error.means(404):
                 return None
             raise
 
@@ -132,7 +152,8 @@ class Api:
         async for lines in self.http.lines(_collection(kind, namespace), params, _METADATA):
             for event in map(wire.decode_event, lines):
                 if event.type == "ERROR":
-                    raise ApiError(json.decode(event.object).get("code", 500), bytes(event.object))
+                    code = json.decode(event.object).get("code", 500)
+                    raise ApiError(self.http.connection.server, code, bytes(event.object))
                 yield event.type, wire.to_object(kind, wire.decode_partial(event.object).metadata)
 
     async def delete(
@@ -153,8 +174,9 @@ class Api:
         }
         if dry_run:
             options["dryRun"] = ["All"]
+        send = partial(self.http.send, "DELETE", path, options, accept=_METADATA)
         try:
-            reply = await self.http.send("DELETE", path, options, accept=_METADATA)
+            reply = await self._routed(kind, ref.name, send)
         except ApiError as error:
             if error.means(404):
                 return None
@@ -169,7 +191,8 @@ class Api:
         """Sends a merge patch, or a JSON Patch if `change` is a list."""
         kind, path = await self._locate(obj.ref)
         form = "merge" if isinstance(change, dict) else "json"
-        reply = await self.http.send(
+        send = partial(
+            self.http.send,
             "PATCH",
             path,
             _pinned(change, obj.uid),
@@ -177,7 +200,7 @@ class Api:
             accept=_METADATA if wire.holds_secrets(kind) else JSON,
             content_type=f"application/{form}-patch+json",
         )
-        return wire.decode_object(kind, reply)
+        return wire.decode_object(kind, await self._routed(kind, obj.ref.name, send))
 
     async def create(self, ref: Ref, manifest: Json, *, dry_run: bool = False) -> Obj:
         kind = await self.kind(ref.gk)

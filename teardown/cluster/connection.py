@@ -89,7 +89,10 @@ def _in_cluster(flags: ConnectionFlags) -> Connection:
 
 
 def _searched(flags: ConnectionFlags) -> str:
-    return ", ".join(map(str, kubeconfig.search_path(flags.kubeconfig))) or "KUBECONFIG"
+    paths = [str(path) for path in kubeconfig.search_path(flags.kubeconfig)]
+    # Judged whole, since the colons of a pasted kubeconfig cut it into short pieces.
+    missing = kubeconfig.shown(", ".join(paths))
+    return ", ".join(filter(os.path.exists, paths)) or missing or "KUBECONFIG"
 
 
 def _pod_server() -> str | None:

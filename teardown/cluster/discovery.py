@@ -93,7 +93,7 @@ async def read_cluster(http: Http) -> Cluster:
     try:
         uid = json.decode(await http.read("/api/v1/namespaces/kube-system"))["metadata"]["uid"]
     except ApiError as error:
-        if error.status not in (403, 404):
+        if error.status != 403 and not error.missing:
             raise
         uid = ""
     connection = http.connection

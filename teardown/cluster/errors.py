@@ -8,6 +8,7 @@ from teardown.model.errors import TeardownError
 
 _WEBHOOK_DOWN = re.compile(r'failed calling webhook "([^"]+)"')
 _DENIAL = re.compile(r"admission webhook .* denied|ValidatingAdmissionPolicy .* denied")
+_SHORT_TEXT = re.compile(r"[^<{\n\ufffd]{1,200}")
 _LONGEST_MESSAGE = 1000
 
 
@@ -19,21 +20,38 @@ class Unreachable(TeardownError):
         self.lasting = lasting
 
 
+class _Details(msgspec.Struct):
+    name: str = ""
+
+
 class _Status(msgspec.Struct):
+    kind: str = ""
     message: str = ""
     reason: str = ""
+    details: _Details | None = None
 
 
 class ApiError(TeardownError):
-    def __init__(self, status: int, body: bytes, retry_after: float = 0.0) -> None:
+    def __init__(self, server: str, status: int, body: bytes, retry_after: float = 0.0) -> None:
         try:
             decoded = msgspec.json.decode(body, type=_Status)
         except msgspec.DecodeError:  # Throttling and proxies answer in plain text.
-            decoded = _Status(body.decode(errors="replace").strip())
-        super().__init__(decoded.message[:_LONGEST_MESSAGE] or f"the server answered {status}")
+            decoded = _Status(message=body.decode(errors="replace").strip())
+        if decoded.kind == "Status":
+            message = decoded.message[:_LONGEST_MESSAGE] or f"{server} answered {status}"
+        elif status >= 400 and _SHORT_TEXT.fullmatch(decoded.message):
+            message = f"{server} answered {status}: {decoded.message}"
+        else:
+            message = (
+                f"{server} answered {status} with something other than Kubernetes. "
+                "Check the address, and any gateway or login page in front of it."
+            )
+        super().__init__(message)
         self.status = status
         self.reason = decoded.reason
         self.retry_after = retry_after
+        # The name of the object that the server says does not exist.
+        self.missing = decoded.details.name if decoded.details and status == 404 else ""
 
     @property
     def denied(self) -> bool:
@@ -52,6 +70,14 @@ class ApiError(TeardownError):
     def means(self, status: int) -> bool:
         """Whether the API server itself, not a guard, gave this status."""
         return self.status == status and not self.denied
+
+
+class Unrouted(ApiError):
+    """A 404 that says nothing of the object, as from a gateway with no route. It is an outage."""
+
+    def __init__(self, server: str, answer: ApiError) -> None:
+        super().__init__(server, 503, b"")
+        self.args = (f"{answer} (such a 404 does not show that anything is gone)",)
 
 
 class Unauthorized(TeardownError):

@@ -74,7 +74,8 @@ class Http:
             try:
                 with self._translated_errors():
                     response = await self._open(method, path, params, headers, data, self._timeout)
-                    return await response.read()
+                    reply = await response.read()
+                    return self._checked(response, reply) if accept.startswith(JSON) else reply
             finally:
                 self._writes_in_flight -= write
 
@@ -114,7 +115,7 @@ class Http:
                 partial = b""
                 async for chunk in reply.content.iter_any():
                     *whole, partial = (partial + chunk).split(b"\n")
-                    yield whole
+                    yield [self._checked(reply, line) for line in whole]
 
     @asynccontextmanager
     async def writes_stopped(self, patience: float) -> AsyncIterator[None]:
@@ -154,21 +155,30 @@ class Http:
             self.retries.contacted = True
             if response.status < 300:
                 return response
-            pause = response.headers.get("Retry-After", "")
-            error = ApiError(
-                response.status, await response.read(), int(pause) if pause.isdigit() else 0
-            )
+            error = self._error(response, await response.read())
             if renewed or not error.means(401) or not self.connection.reject(credentials):
                 break
         raise error
+
+    def _checked(self, response: aiohttp.ClientResponse, body: bytes) -> bytes:
+        """A gateway's own `{}` would pass for an empty list, or a completed delete."""
+        if not (body.startswith(b"{") and b'"kind"' in body):
+            raise self._error(response, body)
+        return body
+
+    def _error(self, response: aiohttp.ClientResponse, body: bytes) -> ApiError:
+        header = response.headers.get("Retry-After", "")
+        pause = int(header) if header.isdigit() else 0
+        return ApiError(self.connection.server, response.status, body, pause)
 
     @contextmanager
     def _translated_errors(self) -> Iterator[None]:
         try:
             yield
         except (aiohttp.ClientError, OSError) as error:
-            if isinstance(error, aiohttp.ClientConnectorError) and self.retries.contacted:
-                self.retries.refused_at = time.monotonic()
+            # A quick restart refuses no connection. It only breaks those that were open.
+            if self.retries.contacted and not isinstance(error, TimeoutError):
+                self.retries.broken_at = time.monotonic()
             raise Unreachable(
                 f"Cannot reach {self.connection.server} (context {self.connection.context}): "
                 f"{_cause(error)}. Check the network and the kubeconfig, then run again.",

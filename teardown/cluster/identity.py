@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from teardown.cluster.kubeconfig import User
+from teardown.cluster.kubeconfig import User, shown
 from teardown.model.errors import BadInput
 
 # The kubelet replaces a mounted token minutes before it expires.
@@ -79,9 +79,7 @@ def _read(field: str, path: str) -> bytes:
     try:
         data = Path(path).read_bytes()
     except OSError as error:
-        # A key pasted where its path belongs must not be echoed.
-        shown = f" {path}" if len(path) < 200 and "\n" not in path else ""
-        raise BadInput(f"cannot read the {field} file{shown}: {error.strerror}") from None
+        raise BadInput(f"cannot read the {field} file {shown(path)}: {error.strerror}") from None
     if not data.strip():
         raise BadInput(f"the {field} file {path} is empty")
     return data

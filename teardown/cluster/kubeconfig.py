@@ -14,6 +14,8 @@ from teardown.model.nodes import MAX_BYTES
 
 T = TypeVar("T")
 
+_LONGEST_PATH_SHOWN = 200
+
 
 class Extension(Struct):
     name: str = ""
@@ -114,6 +116,14 @@ def search_path(explicit: str | None) -> list[Path]:
     return [Path(os.path.expanduser("~/.kube/config"))]  # noqa: PTH111
 
 
+def shown(path: object) -> str:
+    """A kubeconfig or key that was given in place of its path must not be echoed."""
+    text = str(path)
+    if len(text) < _LONGEST_PATH_SHOWN and "\n" not in text and not text.startswith("{"):
+        return text
+    return "(not shown: this looks like a file's contents, where its path belongs)"
+
+
 def load(explicit: str | None) -> Kubeconfig:
     """The first file to set the current context, or to define a name, wins."""
     merged = Kubeconfig()
@@ -135,7 +145,7 @@ def _read(path: Path, *, required: bool) -> _File:
     except OSError as error:
         if isinstance(error, FileNotFoundError) and not required:
             return _File()
-        raise BadInput(f"cannot read the kubeconfig {path}: {error.strerror}") from None
+        raise BadInput(f"cannot read the kubeconfig {shown(path)}: {error.strerror}") from None
     document = load_document(data, str(path), last_key_wins=True)
     try:
         file = msgspec.convert(_without_nulls(document or {}), _File)

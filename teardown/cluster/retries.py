@@ -19,7 +19,7 @@ _WARM_UP = 10.0
 class Retries:
     def __init__(self) -> None:
         self.contacted = False
-        self.refused_at = -math.inf
+        self.broken_at = -math.inf
         self.outage_patience = 60.0
         self.error_patience = 6.0
         self._struggling: dict[object, BaseException] = {}
@@ -47,14 +47,18 @@ class Retries:
         if error.status >= 500:
             return self.error_patience
         # A server that has just restarted refuses everyone until its caches fill.
-        warming_up = time.monotonic() - self.refused_at < _WARM_UP
+        warming_up = time.monotonic() - self.broken_at < _WARM_UP
         return _WARM_UP if warming_up and error.status in (401, 403) else 0
 
-    async def call(self, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def call(
+        self,
+        attempt: Callable[[], Awaitable[T]],
+        after: tuple[type[Exception], ...] = (ApiError, Unreachable),
+    ) -> T:
         # Most requests succeed at once, and setting tenacity up costs as much as sending one.
         try:
             return await attempt()
-        except (ApiError, Unreachable) as error:
+        except after as error:
             if not self.patience(error):
                 raise
             self._struggling[attempt] = error
