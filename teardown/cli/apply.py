@@ -4,17 +4,20 @@ import asyncio
 import math
 import os
 import signal
+import time
+from collections.abc import Awaitable
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
 from teardown.cli.audience import Audience
 from teardown.cli.invocation import TARGETS, Values, connection_words, read_options, read_targets
 from teardown.cli.plan import check_applicable
-from teardown.cli.session import Interrupted, Session
+from teardown.cli.session import Interrupted, Session, TimedOut
 from teardown.model import words
 from teardown.model.errors import BadInput, Refused
-from teardown.model.events import Cause, Event, Notice, Planned, Summary
+from teardown.model.events import Event, Notice, Planned, Summary
 from teardown.model.plan import Plan
 from teardown.model.request import Options
 from teardown.run import saved
@@ -27,22 +30,19 @@ from teardown.views.review import review
 from teardown.views.summary import show_summary
 from teardown.views.text import plain
 
+T = TypeVar("T")
+
 _TICK = 0.1
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def run_apply(values: Values) -> int:
     command = _Apply(values)
-    return command.audience.main(command.run)
-
-
-def report_misuse(values: Values, message: str) -> None:
-    """Gives reports their summary when the command line itself is wrong."""
-
-    def summary() -> Summary:
-        return Summary(outcome="invalid", exit_code=2, causes=(Cause("error", message),))
-
-    Audience("apply", Session(values)).main(summary)
+    code = command.audience.main(command.run)
+    # The exit code tells of the cluster, so this only warns.
+    if lost := command.session.lost_output:
+        command.session.diagnostics.say(lost, "yellow")
+    return code
 
 
 class _Apply:
@@ -52,6 +52,7 @@ class _Apply:
         self.audience = Audience("apply", session)
         self.emit = self.audience.emit
         self.prose = session.diagnostics if self.audience.setting.as_events else session.results
+        self._time_left: float = values["timeout"] or math.inf
 
     def run(self) -> Summary:
         values, session = self.values, self.session
@@ -80,7 +81,7 @@ class _Apply:
         options, names = read_options(values), values["names"]
         if len(names) != 1 or not Path(names[0]).is_file():
             targets = session.in_namespace(read_targets(values))
-            return session.wait(prepare(session.api, targets, options))
+            return self._in_time("planning", prepare(session.api, targets, options))
         document = saved.load(Path(names[0]))
         changed = [
             name
@@ -94,7 +95,19 @@ class _Apply:
                 "A saved plan already holds its targets, namespace and options. "
                 "To change them, plan again."
             )
-        return session.wait(saved.resume(session.api, document))
+        return self._in_time("planning", saved.resume(session.api, document))
+
+    def _in_time(self, doing: str, job: Awaitable[T]) -> T:
+        """Every stage draws on the one --timeout. The prompt does not."""
+        began = time.monotonic()
+        try:
+            return self.session.wait(asyncio.wait_for(job, self._time_left))
+        except TimeoutError:
+            trouble = self.session.api.http.retries.trouble
+            advice = f"The last error: {trouble}" if trouble else "Raise --timeout."
+            raise TimedOut(f"Timed out while {doing}. Nothing was changed. {advice}") from None
+        finally:
+            self._time_left -= time.monotonic() - began
 
     def _confirmed(self, plan: Plan) -> bool:
         count = words.count(sum(1 for _ in plan.items()), "object")
@@ -104,7 +117,7 @@ class _Apply:
     def _back_up(self, prepared: Prepared, folder: Path) -> None:
         from teardown.run.backup import back_up
 
-        restore = self.session.wait(back_up(prepared, folder))
+        restore = self._in_time("backing up", back_up(prepared, folder))
         show_backup(restore, self.session.diagnostics, connection_words(self.values))
 
     def _rehearse(self, prepared: Prepared) -> Summary:
@@ -113,7 +126,7 @@ class _Apply:
             self.emit(event)
 
         on_server = self.values["dry_run"] == "server"
-        causes = self.session.wait(rehearse(prepared, emit)) if on_server else ()
+        causes = self._in_time("checking", rehearse(prepared, emit)) if on_server else ()
         return Summary(outcome="dry-run", exit_code=1 if causes else 0, causes=causes)
 
     async def _carry_out(self, prepared: Prepared) -> Summary:
@@ -133,7 +146,7 @@ class _Apply:
         with self.audience.progress(prepared.plan) as view:
             for number in _SIGNALS:
                 loop.add_signal_handler(number, on_signal, number)
-            scheduler = Scheduler(prepared, self.emit, self.values["timeout"] or math.inf)
+            scheduler = Scheduler(prepared, self.emit, self._time_left)
             running = asyncio.create_task(scheduler.run(interrupt))
             while not (await asyncio.wait([running], timeout=_TICK))[0]:
                 view.tick()

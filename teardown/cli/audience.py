@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 from teardown.cli.invocation import connection_words
-from teardown.cli.session import Interrupted, Session
+from teardown.cli.session import Interrupted, Session, TimedOut
 from teardown.model.errors import BadInput, Refused, TeardownError
 from teardown.model.events import Cause, Event, Gone, Leak, Outcome, Planned, Stripped, Summary
 from teardown.model.plan import Plan
@@ -18,6 +18,7 @@ _OUTCOMES: dict[type[TeardownError], Outcome] = {
     BadInput: "invalid",
     Refused: "refused",
     Interrupted: "interrupted",
+    TimedOut: "timeout",
 }
 
 

@@ -59,6 +59,10 @@ def read_targets(values: Values) -> Targets:
         )
     if values["all_namespaces"] and not values["selectors"]:
         raise BadInput("-A applies only to -l. Leave it out, or add a selector.")
+    if len(selectors := dict.fromkeys(values["selectors"])) > 1:
+        raise BadInput(
+            f"Give -l once. For objects that match them all, write -l '{','.join(selectors)}'."
+        )
     for name in values["names"]:
         _check_is_no_file(name, beside_files=bool(values["files"]))
         split_name(name)
@@ -82,6 +86,8 @@ def _check_is_no_file(name: str, *, beside_files: bool) -> None:
             f"{name} is a path. Each manifest takes a -f of its own, "
             "and a saved plan is given to `apply` alone."
         )
+    if "/" not in name:
+        raise BadInput(f"'{name}' is neither KIND/NAME, such as deploy/web, nor a file.")
     if _FILE_NAME.fullmatch(name):
         raise BadInput(
             f"There is no file {name}. If you mean an object, name its kind in full, "

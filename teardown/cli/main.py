@@ -3,12 +3,13 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 from typing import Any
 
 import click
 
-from teardown.cli import options
+from teardown.cli import environment, options
 from teardown.cli.completion import candidates, shells
 from teardown.cli.completion.candidates import from_cluster, or_files
 from teardown.cli.help import OUTPUT, RUNNING, SAFETY, Command, Group
@@ -18,6 +19,25 @@ from teardown.cli.options import Duration, option
 class _Command(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, options.spelt_out(args))
+
+
+class _Planning(_Command):
+    """Even when misused, it leaves no earlier run's report or plan to pass for its own."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            rest = super().parse_args(ctx, list(args))
+            if not ctx.resilient_parsing:
+                environment.check_spelling(main.commands.values(), ctx)
+        except click.UsageError as error:
+            from teardown.cli.misuse import report_misuse
+
+            # Reading on past the mistake tells which files were asked for.
+            lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
+            super().parse_args(lenient, args)
+            report_misuse(str(self.name), lenient.params, error.format_message())
+            raise
+        return rest
 
 
 class _Program(Group):
@@ -36,19 +56,11 @@ class _Program(Group):
             # click was showing a usage error to nobody. A normal exit would flush, and fail again.
             os._exit(click.UsageError.exit_code)
 
-
-class _Apply(_Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+    def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().parse_args(ctx, list(args))
-        except click.UsageError as error:
-            from teardown.cli.apply import report_misuse
-
-            # Reading on past the mistake tells which reports were asked for.
-            lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
-            super().parse_args(lenient, args)
-            report_misuse(lenient.params, error.format_message())
-            raise
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # While a command's modules load. click would exit 1.
+            raise SystemExit(128 + signal.SIGINT) from None
 
 
 @click.group(
@@ -66,7 +78,7 @@ def main() -> None:
     """
 
 
-@main.command()
+@main.command(cls=_Planning)
 @click.argument("names", nargs=-1, metavar="[KIND/NAME]...", shell_complete=from_cluster("objects"))
 @options.targets
 @options.planning
@@ -101,7 +113,7 @@ def plan(**values: Any) -> None:
     raise SystemExit(run_plan(values))
 
 
-@main.command(cls=_Apply)
+@main.command(cls=_Planning)
 @click.argument(
     "names",
     nargs=-1,
@@ -124,7 +136,7 @@ def plan(**values: Any) -> None:
     default="15m",
     show_default=True,
     section=RUNNING,
-    help="When to give up; 0 for never.",
+    help="When to give up, planning included; 0 for never.",
 )
 @option(
     "--backup",

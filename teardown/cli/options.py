@@ -10,7 +10,9 @@ import click
 
 from teardown.cli.completion import candidates
 from teardown.cli.completion.candidates import comma_separated, from_cluster, or_files
+from teardown.cli.environment import variable_for
 from teardown.cli.help import CONNECTION, OTHER, OUTPUT, REACH, SAFETY, TARGETS
+from teardown.model.namespaces import is_namespace_name
 from teardown.model.risks import RISKS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -66,7 +68,7 @@ def _meant(_: click.Context, param: click.Parameter, value: Any) -> Any:
 
 
 def _namespace(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
-    if _meant(ctx, param, value) and not re.fullmatch("[a-z0-9-]+", value or ""):
+    if _meant(ctx, param, value) and not is_namespace_name(value or ""):
         raise click.BadParameter(f"{value!r} cannot be the name of a namespace.", param=param)
     return value
 
@@ -90,8 +92,7 @@ def _risks(ctx: click.Context, param: click.Parameter, value: tuple[str, ...]) -
 
 def option(*names: str, **settings: Any) -> Decorator:
     """An option that the environment can give too: TEARDOWN_STALE_AFTER for `--stale-after`."""
-    long = next(name for name in names if name.startswith("--"))
-    settings.setdefault("envvar", "TEARDOWN_" + long[2:].upper().replace("-", "_"))
+    settings.setdefault("envvar", variable_for(names))
     settings.setdefault("callback", _meant)
     return click.option(*names, cls=Option, **settings)
 

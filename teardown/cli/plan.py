@@ -1,15 +1,16 @@
 """`teardown plan`."""
 
+import os
 from pathlib import Path
 
 from teardown.cli.audience import Audience
 from teardown.cli.invocation import Values, read_options, read_targets
 from teardown.cli.session import Session
-from teardown.model.errors import Refused, TeardownError
+from teardown.model.errors import BadInput, Refused, TeardownError
 from teardown.model.events import Planned, Summary
 from teardown.model.plan import Plan, SavedPlan
 from teardown.run.planning import prepare
-from teardown.run.saved import save
+from teardown.run.saved import is_plan, save, set_aside
 from teardown.views.documents import render
 from teardown.views.review import review
 from teardown.views.text import command, path_argument
@@ -20,10 +21,31 @@ _SOMETHING_TO_REMOVE = 4
 def run_plan(values: Values) -> int:
     session = Session(values)
     audience = Audience("plan", session)
-    return audience.main(lambda: _plan(session, audience, values))
+    code = 1
+    try:
+        code = audience.main(lambda: _plan(session, audience, values))
+    finally:
+        if code not in (0, _SOMETHING_TO_REMOVE):
+            retire_earlier_plan(session)
+    return code
+
+
+def retire_earlier_plan(session: Session) -> None:
+    """The `apply` that follows a failed `plan --out` must not run an older plan."""
+    out = session.values.get("out")
+    if not (out and is_plan(Path(out))):
+        return
+    try:
+        fate = f"The earlier plan is now {set_aside(Path(out))}."
+    except OSError as error:
+        fate = f"{out} still holds an earlier plan, which cannot be moved: {error.strerror}."
+    session.diagnostics.say(f"Nothing was saved. {fate}", "yellow")
 
 
 def _plan(session: Session, audience: Audience, values: Values) -> Summary:
+    out = values["out"]
+    if out and os.path.isfile(out) and Path(out).stat().st_size and not is_plan(Path(out)):  # noqa: PTH113
+        raise BadInput(f"--out would overwrite {out}, which is not a saved plan.")
     options, targets = read_options(values), read_targets(values)
     targets = session.in_namespace(targets)
     plan = session.wait(prepare(session.api, targets, options)).plan
@@ -37,9 +59,9 @@ def _plan(session: Session, audience: Audience, values: Values) -> Summary:
     session.check_delivered()
     if values["output"] == "table" and not plan.steps:
         session.results.say("Nothing to remove.", "green")
-    if values["out"]:
-        save(Path(values["out"]), saved)
-        words = ["teardown", "apply", path_argument(values["out"]), *audience.setting.connection]
+    if out:
+        save(Path(out), saved)
+        words = ["teardown", "apply", path_argument(out), *audience.setting.connection]
         session.diagnostics.say(f"Saved. Run it with: {command(words)}")
     code = _SOMETHING_TO_REMOVE if values["exit_code"] and plan.steps else 0
     return Summary(outcome="dry-run", exit_code=code)

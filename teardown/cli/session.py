@@ -33,6 +33,10 @@ class Interrupted(TeardownError):
         self.exit_code = 128 + signal_number
 
 
+class TimedOut(TeardownError):
+    """--timeout ran out before the first write."""
+
+
 class Session:
     def __init__(self, values: Values) -> None:
         self.values = values
@@ -60,8 +64,13 @@ class Session:
 
     def check_delivered(self) -> None:
         """For a command whose only work is to print."""
-        if failure := self.results.failure:
-            raise TeardownError(f"Cannot write the output: {failure.strerror}.")
+        if self.lost_output:
+            raise TeardownError(self.lost_output)
+
+    @property
+    def lost_output(self) -> str:
+        failure = self.results.failure
+        return f"Cannot write the output: {failure.strerror}." if failure else ""
 
     def wait(self, job: Coroutine[Any, Any, T]) -> T:
         return self._loop.run(job)

@@ -1,7 +1,10 @@
 """Saved plans: their file format, and whether one still fits the cluster."""
 
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
@@ -17,6 +20,8 @@ from teardown.model.refs import Ref
 from teardown.planner.origins import Origins
 from teardown.run.planning import Prepared, prepare
 
+_OPENING = 200  # A plan states its kind within this many bytes.
+
 
 class _Header(msgspec.Struct):
     kind: str = ""
@@ -26,10 +31,26 @@ class _Header(msgspec.Struct):
 def save(path: Path, saved: SavedPlan) -> None:
     text = json.dumps(msgspec.to_builtins(saved, enc_hook=unseal_nothing), ensure_ascii=False)
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         # The name of a manifest file need not be valid text.
         path.write_text(text + "\n", encoding="utf-8", errors="replace")
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def is_plan(path: Path) -> bool:
+    """Of any format, whole or damaged."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return bool(re.search(rf'\bkind"?: *"?{KIND}\b'.encode(), file.read(_OPENING)))
+    return False
+
+
+def set_aside(path: Path) -> Path:
+    """Renames a plan after the time at which it was saved."""
+    stamp = datetime.fromtimestamp(path.stat().st_mtime, UTC).strftime("%Y%m%dT%H%M%SZ")
+    return path.rename(f"{path}.{stamp}.old")
 
 
 def load(path: Path) -> SavedPlan:

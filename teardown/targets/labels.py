@@ -11,6 +11,8 @@ from teardown.model.request import Options, Targets
 from teardown.model.snapshot import EVERYWHERE
 from teardown.planner.selection import Selection, Source
 
+_KINDS_SHOWN = 12
+
 
 async def select_labelled(
     survey: Survey, targets: Targets, _: Options, selection: Selection
@@ -53,7 +55,11 @@ async def labelled(
     if len(forbidden) == len(searched):
         selection.unseen.append("every kind (forbidden)")
     selection.unseen += (f"{kind.resource} (forbidden)" for kind in theirs)
-    skipped = sorted([*(k.resource for k in forbidden if k not in theirs), *catalog.dead])
-    if skipped:
-        selection.notes.append(f"Could not search {words.some(skipped)} for labels.")
+    # RBAC first: most applications have some, and the `edit` role does not show it.
+    forbidden.sort(key=lambda kind: (kind.group != kinds.RBAC_GROUP, kind.resource))
+    if skipped := [*sorted(catalog.dead), *(k.resource for k in forbidden if k not in theirs)]:
+        selection.notes.append(
+            f"Could not search {words.some(skipped, _KINDS_SHOWN)} for labels, "
+            "so any of those stay."
+        )
     return [obj for objects in found for obj in objects]

@@ -25,6 +25,7 @@ _OBJECT: dict[str, Shape] = {
     "kind": None,
     "metadata": dict.fromkeys(("name", "generateName", "namespace", "annotations")),
     "Pulled": None,
+    "resources": None,
 }
 _OBJECT["items"] = _OBJECT
 
@@ -127,6 +128,12 @@ def _group(node: Fields, version: str, kind: str) -> str:
             node.line,
             "Helm's Pulled: and Digest: lines are not a manifest, and kubectl rejects them too; "
             "drop them with sed '/^Pulled:/d; /^Digest:/d'",
+        )
+    if version.startswith("kustomize.config.k8s.io/") or (not kind and "resources" in node):
+        raise Malformed(
+            node.line,
+            "a kustomization is not a manifest; "
+            "render it with kubectl kustomize DIR | teardown plan -f -",
         )
     if not _KIND.fullmatch(kind):
         raise Malformed(node.line, "kind is not a valid name" if kind else "the object has no kind")

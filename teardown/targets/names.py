@@ -8,6 +8,7 @@ from teardown.cluster.survey import Survey
 from teardown.model import kinds, words
 from teardown.model.errors import BadInput, TeardownError
 from teardown.model.kinds import Catalog, Kind
+from teardown.model.namespaces import is_namespace_name
 from teardown.model.refs import Ref
 from teardown.model.request import Options, Targets
 from teardown.model.snapshot import EVERYWHERE
@@ -21,7 +22,7 @@ _FREELY_NAMED = (kinds.RBAC_GROUP, "certificates.k8s.io")
 def split_name(text: str) -> tuple[str, str]:
     kind, _, name = text.partition("/")
     if not kind or not _NAME.fullmatch(name):
-        raise BadInput(f"'{text}' is neither KIND/NAME, such as deploy/web, nor a saved plan.")
+        raise BadInput(f"'{text}' is not KIND/NAME, such as deploy/web.")
     return kind, name
 
 
@@ -49,6 +50,10 @@ def resolve(catalog: Catalog, text: str, namespace: str) -> Ref:
         raise BadInput(unknown_kind(catalog, kind_name))
     if re.search(r"[\s,]", name) and kind.group not in _FREELY_NAMED:
         raise BadInput(f"No {kind.kind} can be named {name!r}. Give each KIND/NAME by itself.")
+    if kind.gk == kinds.NAMESPACE and not is_namespace_name(name):
+        raise BadInput(
+            f"No Namespace can be named {name!r}: a name is up to 63 of a-z, 0-9 and inner dashes."
+        )
     return kind.ref(namespace, name)
 
 

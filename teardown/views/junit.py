@@ -27,6 +27,7 @@ class JUnitView:
         try:
             if _holds_something_else(self._path):
                 raise BadInput(f"--junit would overwrite {self._path}, which is not an XML report.")
+            self._path.parent.mkdir(parents=True, exist_ok=True)
             # This proves the path, and is what a run that is killed leaves.
             self._write([_case("result", 0, "error", _KILLED)], 0)
         except OSError as error:

@@ -41,9 +41,11 @@ def test_a_user_with_edit_removes_their_own_application(cluster, cli):
         cluster.apply(app)
         pods = cluster.wait_ready(app[-1])
         cluster.audit.mark()
-        cli("apply", *target, "--yes", kubeconfig=limited, expect=0)
+        result = cli("apply", *target, "--yes", kubeconfig=limited, expect=0)
         assert cluster.existing(*app, *pods) == []
         cluster.audit.assert_order(pods, app[:2])
+
+    assert "roles.rbac" in result.stdout  # Among the kinds that could not be searched.
 
 
 def test_missing_permissions_are_listed_before_the_first_write(cluster, cli):

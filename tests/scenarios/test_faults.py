@@ -22,13 +22,19 @@ def sample(count):
 
 @pytest.mark.parametrize("seed", sample(8))
 def test_one_request_in_ten_fails_and_the_order_holds(cluster, cli, seed):
-    operator = Operator(cluster)
+    operator, chance, expired = Operator(cluster), seeded(seed, 0.1), []
 
-    with relayed(cluster, seeded(seed, 0.1), page=5) as (kubeconfig, relay):
+    def choose(request):
+        if "continue" in request.query and not expired:  # Too few to leave to chance.
+            expired.append(request)
+            return EXPIRE
+        return chance(request)
+
+    with relayed(cluster, choose, page=5) as (kubeconfig, relay):
         cli(*operator.command, kubeconfig=kubeconfig, expect=0, timeout=180)
 
     operator.assert_removed_in_order()
-    assert len(relay.injected) > 5
+    assert expired and len(relay.injected) > 5
 
 
 def test_every_watch_is_cut_or_expires(cluster, cli):
@@ -91,7 +97,7 @@ def test_two_runs_at_once(cluster, cli, product, seed):
 def test_an_error_never_counts_as_gone(cluster, cli, status):
     ns = cluster.namespace()
     held = cluster.apply(m.secret("held", ns, labels={"a": "b"}, finalizers=[f"{cluster.group}/x"]))
-    options = ("-n", ns, "--yes", "--timeout", "3s")
+    options = ("-n", ns, "--yes")
     deleted = threading.Event()
 
     def after_the_delete(request):
@@ -108,7 +114,9 @@ def test_an_error_never_counts_as_gone(cluster, cli, status):
     ):
         unseen = cli.start("apply", "-l", "a=b", *options, kubeconfig=broken)
         unread = cli.start("apply", "secret/held", *options, kubeconfig=broken)
-        unconfirmed = cli("apply", "secret/held", *options, kubeconfig=breaking, expect=1)
+        unconfirmed = cli(
+            "apply", "secret/held", *options, "--timeout=3s", kubeconfig=breaking, expect=1
+        )
         results = [unseen.wait(expect=1 if status == 401 else 3), unread.wait(expect=1)]
 
     assert "Left: Secret" in unconfirmed.stdout

@@ -28,7 +28,7 @@ def valve(cluster):
 
 
 def test_with_the_controller_gone_nothing_is_stripped_until_asked(cluster, cli, valve):
-    stuck = cli("apply", *valve.target, "--yes", "--timeout", "1s", expect=1)
+    stuck = cli("apply", *valve.target, "--yes", "--timeout", "3s", expect=1)
 
     assert valve.finalizer in stuck.stderr
     assert "controller is absent" in stuck.stderr
@@ -116,7 +116,7 @@ def test_a_controller_outside_the_cluster_is_known_by_its_lease(cluster, cli):
     lease = m.obj("Lease", "cloud", ns, spec=spec | {"renewTime": "2999-01-01T00:00:00.000000Z"})
     cluster.apply([held, lease], manager=cluster.name("cloud"))
 
-    result = cli("apply", "cm/held", "-n", ns, "--timeout", "2500ms", *STRIP, expect=1)
+    result = cli("apply", "cm/held", "-n", ns, "--timeout", "4s", *STRIP, expect=1)
 
     assert "still renews Lease" in result.stderr
     assert [write.verb for write in cluster.audit.writes()] == ["delete"]
@@ -128,7 +128,7 @@ def test_a_user_who_cannot_see_the_evidence_strips_nothing(cluster, cli):
     cluster.apply([held, m.binding("edit", "edit", user, ns)])
     limited = cluster.kubeconfig(user, namespace=ns)
 
-    result = cli("apply", "cm/held", "--timeout", "2500ms", *STRIP, kubeconfig=limited, expect=1)
+    result = cli("apply", "cm/held", "--timeout", "4s", *STRIP, kubeconfig=limited, expect=1)
 
     assert "unknown" in result.stderr and "--force-finalizer" in result.stderr
     assert [write.verb for write in cluster.audit.writes(user)] == ["delete"]

@@ -22,7 +22,8 @@ class Reports:
     """Asks `apply` for every report, and checks that they agree on how it ended."""
 
     def __init__(self, cli, folder):
-        self._cli, self.junit, self.markdown = cli, folder / "junit.xml", folder / "summary.md"
+        self._cli = cli
+        self.junit, self.markdown = folder / "new/junit.xml", folder / "summary.md"
 
     def start(self, *args, env=None, **options):
         self.markdown.write_text("")
@@ -81,7 +82,7 @@ def test_a_refusal_and_each_way_of_stopping_are_reported(cluster, cli, reports, 
 
     summary = reports.check(reports.start("secret/key", "-n", ns), "refused", 3)[-1]
     assert [risk["name"] for risk in summary["refusals"]] == ["in-use"]
-    unwritable = cli("apply", *target, "-y", "-o", "json", "--junit", tmp_path / "no/x", expect=2)
+    unwritable = cli("apply", *target, "-y", "-o", "json", "--junit", "/dev/null/x", expect=2)
     assert outputs.events(unwritable.stdout)[-1]["outcome"] == "invalid"
     assert cluster.audit.writes() == []
 
@@ -120,7 +121,16 @@ def test_closed_streams_stop_nothing_and_keep_the_exit_code(cluster):
     assert run("apply --no-such-option") == 2
     if Path("/dev/full").exists():  # A plan that was lost is no success.
         assert run("plan cm/settings -o json >/dev/full") == 1
+        script = f'"$0" apply cm/settings -n {ns} --yes -o json >/dev/full'
+        lost = commands.run(["sh", "-c", script, commands.TEARDOWN], env).expect(0)
+        assert "Cannot write the output" in lost.stderr
     os.close(broken)
+
+
+def test_an_interruption_while_the_program_loads_has_its_exit_code(cli, tmp_path):
+    (tmp_path / "yarl.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
+
+    cli("apply", "ns/x", "--yes", env={"PYTHONPATH": tmp_path}, expect=130)
 
 
 def test_a_hostile_name_stays_text_in_every_output(cluster, cli, reports, tmp_path):
@@ -148,7 +158,7 @@ def test_a_hostile_name_stays_text_in_every_output(cluster, cli, reports, tmp_pa
 
     cluster.delete(role)
     ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
-    running = reports.start("-l", "odd=yes", "-A", "--timeout", "1s", env=ascii_only)
+    running = reports.start("-l", "odd=yes", "-A", "--timeout", "5s", env=ascii_only)
     assert reports.check(running, "timeout", 1)[-1]["left"][0]["name"] == name
     assert running.stderr.isascii()
 

@@ -9,6 +9,8 @@ import venv
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from sandbox import commands
 
 ROOT = Path(__file__).parents[2]
@@ -23,13 +25,14 @@ def build(form, source, folder):
     return folder / built.stdout.strip()
 
 
-def install(wheel, folder):
+def install(source, folder):
     """A new environment that borrows this one's libraries, but not its `.pth` to the checkout."""
     venv.create(folder, symlinks=True)
-    uv = [sys.executable, "-m", "uv", "pip", "install", "--offline", "--no-cache", "--no-deps"]
-    commands.run([*uv, "--python", folder / "bin" / "python", wheel], os.environ).expect(0)
     (packages,) = folder.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    uv = [sys.executable, "-m", "uv", "pip", "install", "--offline", "--no-cache", "--no-deps"]
+    aim = ["--no-build-isolation", "--python", folder / "bin" / "python"]
+    commands.run([*uv, *aim, source], os.environ).expect(0)
     return folder / "bin"
 
 
@@ -60,6 +63,17 @@ def test_a_wheel_from_the_sdist_removes_the_sample_operator(cluster, tmp_path, m
     events = run("teardown", "apply", "-f", dams.write_manifest(), *consent)
     assert json.loads(events.splitlines()[-1])["outcome"] == "done"
     assert cluster.existing(dams.manifest, dams.gates, dams.gates_rbac, dams.sluices) == []
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a Git checkout")
+def test_what_is_committed_installs_from_a_git_url(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    scripts = install(f"git+{ROOT.as_uri()}", tmp_path / "env")
+
+    recipe = commands.run([scripts / "teardown", "recipes", "hnc"], os.environ).expect(0)
+
+    assert "name: hnc" in recipe.stdout
 
 
 def test_an_editable_install_holds_no_copy_that_could_go_stale(tmp_path):

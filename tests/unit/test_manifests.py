@@ -121,6 +121,8 @@ FAULTS = {
     "template action": ("{{- if .x }}\n" + A, "f:1: .*unrendered template"),
     "variable": (A + "  namespace: ${TEAM}", "f:4: .*unrendered template"),
     "oci chart": (f"Pulled: example.org/c:1\nDigest: sha256:00\n---\n{A}", "f:1: Helm's Pulled"),
+    "kustomization": ("apiVersion: kustomize.config.k8s.io/v1beta1", "kubectl kustomize"),
+    "bare kustomization": ("resources: [a.yaml]", "kubectl kustomize"),
     "deep body": (f"{A}spec: {'[' * 200_000}", "f:5: nested more than"),
 }
 
