@@ -7,7 +7,7 @@ from teardown.model import kinds, words
 from teardown.model.actions import Gate, Mode
 from teardown.model.conventions import was_installed
 from teardown.model.events import Cause
-from teardown.model.objects import Obj
+from teardown.model.objects import Obj, Owner
 from teardown.model.plan import Step
 from teardown.planner.sparing import is_cluster_made
 from teardown.run.removal import Remover
@@ -63,10 +63,16 @@ def _ours(run: RunState, newcomers: Iterable[Obj], homes: set[str]) -> set[str]:
     rest = list(newcomers)
     ours: set[str] = set()
 
+    def is_our_owner(obj: Obj, owner: Owner) -> bool:
+        # From a stale cache, a Deployment's controller can make its ReplicaSet once more.
+        remade = owner.gk == kinds.REPLICA_SET and owner.uid not in run.scene.snapshot.by_uid
+        planned = remade and run.scene.snapshot.owner_ref(obj, owner) in run.scene.reach
+        return planned or run.is_ours(owner.uid) or owner.uid in ours
+
     def belongs(obj: Obj) -> bool:
         if run.scene.reach.sparing.own_reason(obj):
             return False
-        if obj.owners and all(run.is_ours(o.uid) or o.uid in ours for o in obj.owners):
+        if obj.owners and all(is_our_owner(obj, owner) for owner in obj.owners):
             return True
         # Controllers copy some things into every namespace, for as long as it exists.
         routine = run.origins.is_remade(obj) or (

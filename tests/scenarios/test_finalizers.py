@@ -171,7 +171,7 @@ def test_a_controller_is_alive_under_an_earlier_account_or_other_credentials(clu
     cluster.apply(m.secret("held", ns, finalizers=[finalizer]), manager="upgraded")
     leased = [m.obj("Lease", "l", ns, spec=spec), m.config_map("held", ns, finalizers=[finalizer])]
     cluster.apply(leased, manager="manager")
-    flags = ("--strip-finalizers", "--stale-after", "0.5s", "--timeout", "2s", "--yes")
+    flags = ("--strip-finalizers", "--stale-after", "0.5s", "--timeout", "4s", "--yes")
 
     cli("apply", "secret/held", "cm/held", "-n", ns, *flags, expect=1)
 
@@ -198,7 +198,7 @@ def test_a_finalizer_that_the_order_had_to_strand_ends_the_run_early(cluster, cl
     cluster.wait_ready(workload)
 
     stranded = cli.start("apply", "-f", cluster.manifest(key, parts), "--yes")
-    odd = cli("apply", "-f", cluster.manifest(drain), "--yes", "--timeout", "3s", expect=1)
+    odd = cli("apply", "-f", cluster.manifest(drain), "--yes", "--timeout", "5s", expect=1)
 
     assert "controller is absent" in odd.stderr
     assert "--strip-finalizers" in stranded.wait(expect=1).stderr

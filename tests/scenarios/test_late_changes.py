@@ -85,6 +85,19 @@ def test_a_keep_marked_object_that_the_controller_makes_late_holds_its_namespace
     assert cluster.audit.deletes(m.namespace(ns)) == []
 
 
+def test_a_pod_of_a_replica_set_that_was_made_again_does_not_stop_its_namespace(cluster, cli):
+    ns = cluster.namespace()
+    web = cluster.apply(m.deployment("web", ns))
+    cluster.wait_ready(web)
+    (replicas,) = cluster.list("ReplicaSet", ns)
+    namesake = m.owner_reference(replicas) | {"uid": "0b0b0b0b-0000-4000-8000-000000000000"}
+
+    with paused(cluster, cli, ns, web, f"ns/{ns}") as run:
+        cluster.apply(m.pod("straggler", ns, shutdown=2, owners=[namesake]))
+
+    run.wait(expect=0)
+
+
 def test_keeping_a_workloads_claim_does_not_orphan_its_pods(cluster, cli):
     ns = cluster.namespace()
     db = cluster.apply(m.workload("StatefulSet", "db", ns))

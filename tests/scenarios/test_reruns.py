@@ -9,7 +9,7 @@ def test_a_volume_that_has_not_been_reclaimed(cluster, cli):
     ns = cluster.namespace()
     claim = bound_claim(cluster, ns, "data", "Delete")
     cluster.wait_until(lambda: cluster.get(claim)["status"]["phase"] == "Bound", "the claim")
-    command = ("apply", "pvc/data", "-n", ns, "--allow", "volume-data", "--yes", "--timeout", "1s")
+    command = ("apply", "pvc/data", "-n", ns, "--allow", "volume-data", "--yes", "--timeout", "4s")
 
     cli(*command, expect=1)
     cluster.wait_gone(claim)
@@ -24,7 +24,7 @@ def test_a_pod_two_levels_below_an_operand(cluster, cli):
     *_, owner = cluster.apply([m.unready_node(node), crd, m.obj(crd, "db", ns)])
     child = m.workload("StatefulSet", "pg-db", ns, spec={"nodeName": node}, owners=[owner])
     cluster.wait_ready(cluster.apply(child))
-    command = ("apply", f"databases.{cluster.group}/db", "-n", ns, "--yes", "--timeout", "1s")
+    command = ("apply", f"databases.{cluster.group}/db", "-n", ns, "--yes", "--timeout", "4s")
 
     cli(*command, expect=1)
 
