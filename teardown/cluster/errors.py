@@ -20,8 +20,13 @@ class Unreachable(TeardownError):
         self.lasting = lasting
 
 
+class _Cause(msgspec.Struct):
+    field: str = ""
+
+
 class _Details(msgspec.Struct):
     name: str = ""
+    causes: list[_Cause] | None = None
 
 
 class _Status(msgspec.Struct):
@@ -49,6 +54,8 @@ class ApiError(TeardownError):
         super().__init__(message)
         self.status = status
         self.reason = decoded.reason
+        causes = decoded.details and decoded.details.causes
+        self.fields = [cause.field for cause in causes or () if cause.field]
         self.retry_after = retry_after
         # The name of the object that the server says does not exist.
         self.missing = decoded.details.name if decoded.details and status == 404 else ""

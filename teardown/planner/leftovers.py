@@ -127,10 +127,17 @@ def requested_instances(reach: Reach) -> Iterator[Entry]:
     crds = {ref for ref in picks if ref.gk == kinds.CRD and picks[ref] != Source.REMNANT}
     crds |= reach.selection.product_crds | {ref for ref in reach.kept if ref.gk == kinds.CRD}
     crds.update((crd.ref for crd in reach.of(kinds.CRD)), _crds_served_by_plan(reach))
-    for crd in sorted(crds):
+    for crd in sorted(crd for crd in crds if not _is_anothers(reach, crd)):
         for obj in by_ref(held_by(reach.snapshot, Obj(crd, ""))):
             if not reach.sparing.is_wanted(obj) or reach.sparing.own_reason(obj):
                 yield Entry(obj, Why.TARGET)
+
+
+def _is_anothers(reach: Reach, crd: Ref) -> bool:
+    rivals = reach.selection.rivals.get(crd)
+    if not rivals or crd in reach or not (obj := reach.snapshot.get(crd)):
+        return False
+    return all(rival(obj) for rival in rivals)
 
 
 def _crds_served_by_plan(reach: Reach) -> Iterable[Ref]:

@@ -57,6 +57,8 @@ class Selection:
     crds_first: set[Ref] = field(default_factory=set)
     # CRDs of the product that are not themselves picked, for `--instances`.
     product_crds: set[Ref] = field(default_factory=set)
+    # A CRD is someone else's, instances and all, if all those who listed it say so.
+    rivals: dict[Ref, list[Objection]] = field(default_factory=dict)
     # Finalizers that a recipe clears from objects that stay.
     released: set[tuple[Ref, str]] = field(default_factory=set)
     # The step that would run a release's pre-delete hooks, with that release's objects.
@@ -73,6 +75,9 @@ class Selection:
     def pick_unless(self, ref: Ref, objection: Objection) -> None:
         self.pick([ref], Source.LISTED)
         self.objections.setdefault(ref, []).append(objection)
+
+    def share(self, ref: Ref, rival: Objection) -> None:
+        self.rivals.setdefault(ref, []).append(rival)
 
     def objection(self, obj: Obj) -> str | None:
         objections = self.objections.get(obj.ref)

@@ -25,6 +25,8 @@ async def success(
     """`interrupt` is called before each pause, and may raise."""
     run.waits[step] = Cause("hook", f"Hook {started.ref} is still running", started.ref)
     pause, began = 0.05, time.monotonic()
+    crashes: list[object] = []
+    log: list[str] = []
     try:
         while obj := await run.reread(started):
             complete = obj.condition("Complete").get("status") == "True"
@@ -32,7 +34,10 @@ async def success(
                 return
             found = await pods(run, obj)
             if problem := failure(obj) or _pull_error(found):
-                raise _failed(run, obj, problem, await _log(run, found))
+                raise _failed(run, obj, problem, await _log(run, found) or log)
+            # A Job that restarts its Pod in place deletes it on giving up, log and all.
+            if (seen := _crashes(found)) and seen != crashes:
+                crashes, log = seen, await _log(run, found) or log
             if time.monotonic() - began > _START_PATIENCE and (
                 obstacle := await _obstacle(run, obj, found)
             ):
@@ -66,6 +71,17 @@ async def _list(run: RunState, gk: tuple[str, str], beside: Obj, **selectors: st
     with suppress(ApiError):
         return (await run.api.list_all(gk, beside.ref.namespace, bodies=True, **selectors))[0]
     return []
+
+
+def _crashes(found: list[Obj]) -> list[object]:
+    """Changes whenever a container has failed again."""
+    return [
+        (state.get("name"), state.get("restartCount"))
+        for pod in found
+        for state in workloads.container_states(pod)
+        if dig(state, "state", "terminated", "exitCode")
+        or dig(state, "state", "waiting", "reason") == "CrashLoopBackOff"
+    ]
 
 
 def _pull_error(found: list[Obj]) -> str | None:

@@ -91,12 +91,13 @@ class Hooks:
             if error.reason == "AlreadyExists":
                 return None
             # A validation error quotes the manifest.
-            detail = str(error) if error.status in (403, 404) else error.reason
+            terse = ": ".join(filter(None, [error.reason, ", ".join(error.fields)]))
+            detail = str(error) if error.status in (403, 404) else terse
             summary = f"Could not create hook {hook.ref}"
             raise Blocked(Cause("hook-failed", summary, hook.ref, (detail,))) from None
 
     async def _make_way(self, obj: Obj) -> None:
-        if not self._is_disposable(obj):
+        if not (self._is_disposable(obj) or self._is_releases_own(obj)):
             raise Blocked(
                 Cause(
                     "hook-failed",
@@ -111,6 +112,13 @@ class Hooks:
     def _is_disposable(self, obj: Obj) -> bool:
         is_hook = HOOK_ATTEMPT in obj.annotations or HELM_HOOK in obj.annotations
         return is_hook and not self._run.scene.reach.sparing.own_reason(obj)
+
+    def _is_releases_own(self, obj: Obj) -> bool:
+        """A chart may declare one of its objects again as a hook. That one is to go anyway."""
+        scene = self._run.scene
+        listed = any(obj.ref in objects for objects in scene.selection.preludes.values())
+        wanted = scene.reach.sparing.own_reason(obj) or obj.ref in scene.ownership.cuts()
+        return listed and obj.uid in self._run.planned and not wanted
 
     async def _clean_up(self, hooks: list[Hook], progress: "_Progress") -> None:
         # In reverse, so that a hook's RBAC outlives its Job.

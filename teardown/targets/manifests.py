@@ -53,11 +53,14 @@ def read_paths(paths: Sequence[str], recursive: bool) -> list[Ref]:
     return list(dict.fromkeys(refs))
 
 
-def read_text(text: str | bytes, source: str) -> list[Entry]:
-    """The objects in one text. There may be none, as in a Helm release that has only hooks."""
+def read_text(text: str | bytes, source: str, *, strict: bool = True) -> list[Entry]:
+    """The objects in one text. There may be none, as in a Helm release that has only hooks.
+
+    Unless `strict`, the last of two names wins, as it did when Helm installed the object.
+    """
     with faults_in(source):
         documents = read_documents(text, _OBJECT)
-        return [entry for line, root in documents for entry in _entries(root, line)]
+        return [entry for line, root in documents for entry in _entries(root, line, strict)]
 
 
 def _contents(path: str, recursive: bool) -> Iterator[tuple[str, bytes]]:
@@ -92,22 +95,25 @@ def _folder_advice(path: str, recursive: bool) -> str:
     return " in .yaml, .yml or .json files" + ("" if recursive else "; -R also reads subfolders")
 
 
-def _entries(node: Any, line: int, implied: tuple[str, str] = ("", "")) -> Iterator[Entry]:
+def _entries(
+    node: Any, line: int, strict: bool, implied: tuple[str, str] = ("", "")
+) -> Iterator[Entry]:
     if not isinstance(node, Fields):
         raise Malformed(line, "expected a Kubernetes object, with apiVersion, kind and metadata")
-    _require_one_identity(node)
     version, kind = _text(node, "apiVersion"), _text(node, "kind")
     if not version and not kind:
         version, kind = implied
     metadata = _section(node, "metadata")
-    _require_one_identity(metadata)
+    if strict:
+        _require_one_identity(node)
+        _require_one_identity(metadata)
     # An object has a name and a list has none, which tells an AllowList from a PodList.
     if kind == "List" or (kind.endswith("List") and "items" in node and not metadata.get("name")):
         items = node.get("items") or []
         if not isinstance(items, list):
             raise Malformed(node.line, "items must be a list")
         for item in items:
-            yield from _entries(item, node.line, (version, kind.removesuffix("List")))
+            yield from _entries(item, node.line, strict, (version, kind.removesuffix("List")))
     else:
         group = _group(node, version, kind)
         ref = Ref(group, kind, _segment(metadata, "namespace"), _name(metadata))

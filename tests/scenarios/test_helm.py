@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from sandbox import manifests as m
-from tests.support.charts import PASSWORD, HookedApp, Release, annotated, hook
+from tests.support.charts import PASSWORD, HookedApp, Release, annotated, hook, write_chart
 from tests.support.plans import plan
 
 KEEP = {"helm.sh/resource-policy": "keep"}
@@ -175,3 +175,32 @@ def test_wrong_names_and_damaged_records_are_explained(cluster, cli):
     assert "not a readable Helm record" in result.stderr
     assert PASSWORD not in result.output
     assert not cluster.audit.writes()
+
+
+def test_crds_that_another_release_shares_or_has_taken_over(cluster, cli):
+    ns, other = cluster.namespace(), cluster.namespace("other")
+    shared, moved, own = (m.crd(cluster.group, kind) for kind in ("Widget", "Gadget", "Sprocket"))
+    default = hook(m.obj(own, "default", ns), "post-upgrade")
+    old = Release(cluster, "old", ns).install([moved, own], crds=[shared])
+    old.upgrade([moved, own, default], crds=[shared])
+    rbac = m.rbac("op", other, [m.rule(cluster.group, "widgets")], cluster_wide=False)
+    new = [moved, *rbac, m.deployment("op", other, account="op")]
+    Release(cluster, "new", other).install(new, "--take-ownership", crds=[shared])
+    cluster.api.learn(cluster.get(moved))
+    cluster.apply(m.obj(moved, "theirs", ns))
+
+    assert "Sprocket/default" in plan(cli, *old.target).removes
+    purge = plan(cli, *old.target, "--purge", "--instances", expect=3)
+    assert "Gadget/theirs" not in purge.removes
+    crd = f"CustomResourceDefinition/{shared['metadata']['name']}"
+    assert purge.risks == {"in-use": [[crd, "Deployment/op"]]}
+
+
+def test_the_last_of_two_names_wins_as_it_did_for_helm(cluster, cli):
+    release = Release(cluster, "app", cluster.namespace())
+    chart = write_chart(cluster.sandbox.directory, [m.config_map("plain", release.namespace)])
+    twice = "apiVersion: v0\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
+    (chart / "templates/twice.yaml").write_text(twice + "metadata: {name: b, name: last}\n")
+    release.helm("install", "app", chart)
+
+    assert "ConfigMap/last" in plan(cli, *release.target).removes

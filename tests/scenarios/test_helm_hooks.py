@@ -3,7 +3,7 @@
 import pytest
 
 from sandbox import manifests as m
-from tests.support.charts import PASSWORD, HookedApp, Release, hook
+from tests.support.charts import PASSWORD, HookedApp, Release, hook, write_chart
 
 
 def made(cluster, resource="jobs"):
@@ -147,3 +147,53 @@ def test_a_release_that_owns_its_namespace_can_be_run_again(cluster, cli):
     assert made(cluster) == ["app-drain", "late"]
     cluster.audit.assert_order(app.deployment, late, m.namespace(ns))
     assert not cluster.get(m.namespace(ns))
+
+
+def test_hooks_that_share_the_releases_names_and_claims_do_not_hold_it(cluster, cli):
+    ns = cluster.namespace()
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    data = m.obj("PersistentVolumeClaim", "data", ns, spec=spec)
+    account, settings = m.service_account("app", ns), m.config_map("app", ns)
+    again = [hook(settings, "pre-delete"), hook(account, "post-delete", weight=-1)]
+    mounting = [
+        hook(m.job(event, ns, account="app", claims=["data"], exit_after=seconds), event)
+        for event, seconds in (("post-install", 0), ("pre-delete", 0), ("post-delete", 1))
+    ]
+    chart = [data, account, settings, *again, *mounting]
+    release = Release(cluster, "app", ns).install(chart)
+    running = cli.start("apply", *release.target, "--yes")
+    cluster.wait_until(lambda: running.finished or "post-delete" in made(cluster), "the last hook")
+    running.kill()
+
+    cli("apply", *release.target, "--yes", "--timeout=40s", expect=0)
+
+    assert made(cluster) == ["pre-delete", "post-delete"]
+    assert not cluster.existing(chart)
+
+
+def test_a_hook_that_restarts_in_place_shows_its_log_with_every_value_masked(cluster, cli):
+    ns = cluster.namespace()
+    log = "{{ .Values.mode }} login with {{ .Values.token }}, {{ .Values.pin }}, {{ .Values.id }}."
+    job = m.job("bye", ns, crash=True, log=log, spec={"restartPolicy": "OnFailure"})
+    job["spec"]["backoffLimit"] = 7  # The stand-in kubelet reports six restarts.
+    chart = write_chart(cluster.sandbox.directory, [hook(job, "pre-delete")])
+    (chart / "values.yaml").write_text("{mode: regular, token: swordfish, id: 52719348}")
+    release = Release(cluster, "app", ns)
+    release.helm("install", "app", chart, "--set", "pin=84629173")
+    running = cli.start("apply", *release.target, "--yes")
+    cluster.wait_until(lambda: cluster.audit.entries(subresource="log"), "the log to be read")
+
+    cluster.patch(job, {"spec": {"backoffLimit": 6}})
+
+    assert "regular login with ***, ***, ***e+07." in running.wait(1).output
+
+
+def test_a_hook_that_the_server_rejects_is_explained_by_its_fields(cluster, cli):
+    ns = cluster.namespace()
+    job = m.job("bye", ns, spec={"restartPolicy": PASSWORD})
+    release = Release(cluster, "app", ns).install([hook(job, "pre-delete")])
+
+    output = cli("apply", *release.target, "--yes", expect=1).output
+
+    assert "spec.template.spec.restartPolicy" in output
+    assert PASSWORD not in output

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from teardown.model import kinds, words
-from teardown.model.conventions import custom_finalizers
+from teardown.model.conventions import HELM_HOOK, custom_finalizers
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.words import agree
@@ -15,13 +15,14 @@ from teardown.planner.scene import Scene
 
 
 def _taken_along(scene: Scene, why: Why) -> list[Entry]:
-    """Leaves out dependents, which follow their owner, and what is being deleted anyway."""
+    """Leaves out dependents, the target's own hooks, and what is being deleted anyway."""
     entries = scene.reach.entries
     return [
         entry
         for ref, entry in entries.items()
         if entry.why == why
         and entry.via
+        and not (ref in scene.selection.hooks and HELM_HOOK in entry.obj.annotations)
         and not (entry.obj.terminating and entries[entry.via].obj.terminating)
         and (ref not in scene.ownership.carriers or ref in scene.ownership.awaited)
     ]

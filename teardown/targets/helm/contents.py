@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from teardown.model import kinds
 from teardown.model.actions import Hook, Sealed
@@ -18,6 +18,7 @@ from teardown.model.objects import Json, Obj, dig
 from teardown.model.refs import Ref
 from teardown.planner import workloads
 from teardown.targets.helm.records import File, Revision, StoredHook
+from teardown.targets.helm.secrets import to_mask
 from teardown.targets.manifests import read_text
 from teardown.targets.names import place
 
@@ -28,7 +29,6 @@ HOLDERS = (kinds.CRD, kinds.NAMESPACE, kinds.CLAIM)
 
 _CRD_FILE = re.compile(r"crds/.*\.(ya?ml|json)", re.IGNORECASE)
 _SECRET_KIND = re.compile(r"""kind["']?: *["']?Secret\b""")
-_SHORTEST_SECRET = 6
 # A Job that the cluster deletes sooner than this could vanish with its outcome unread.
 _SHORTEST_TTL = 300
 
@@ -64,7 +64,7 @@ class Release:
             ) from None
 
     def _objects_in(self, text: str | bytes) -> dict[Ref, dict[str, str]]:
-        entries = read_text(text, self.name)
+        entries = read_text(text, self.name, strict=False)
         return {place(self._catalog, e.ref, self.namespace): e.annotations for e in entries}
 
     @cached_property
@@ -138,6 +138,8 @@ class Release:
         if ref.gk == kinds.JOB and isinstance(ttl, int) and ttl < _SHORTEST_TTL:
             manifest["spec"]["ttlSecondsAfterFinished"] = _SHORTEST_TTL
             policies.add("hook-succeeded")
+        if ref in self.objects:  # Left in place, it would be that object come back.
+            policies.add("hook-succeeded")
         pod = workloads.pod_spec(Obj(ref, "", body=manifest)) if workloads.is_workload(ref) else {}
         disposable = ref.gk not in HOLDERS
         return Hook(
@@ -151,33 +153,27 @@ class Release:
 
     @cached_property
     def secrets(self) -> Sealed:
-        """The values that the user supplied and the contents of Secrets, to be masked in logs."""
-        values = list(_texts(self._latest.config))
-        documents = re.split(r"^---", self._latest.manifest, flags=re.MULTILINE)
-        documents += (hook.manifest for hook in self._latest.hooks)
+        """Its values and the contents of its Secrets, to be masked in logs."""
+        documents = [*self._documents(), *(hook.manifest for hook in self._latest.hooks)]
         with self._reading("Secrets"):
             found = [m for text in filter(_SECRET_KIND.search, documents) for m in _manifests(text)]
-        for secret in (manifest for manifest in found if manifest.get("kind") == "Secret"):
-            values += _texts(secret.get("stringData"))
-            for encoded in _texts(secret.get("data")):
-                with suppress(ValueError):
-                    values += (encoded, b64decode(encoded).decode(errors="replace"))
-        lines = {line.strip() for value in values for line in value.splitlines()}
-        return Sealed({"values": [line for line in lines if len(line) >= _SHORTEST_SECRET]})
+        secrets = (manifest for manifest in found if manifest.get("kind") == "Secret")
+        return Sealed({"values": to_mask(self._latest, secrets)})
+
+    def stored_labels(self) -> list[Json]:
+        """Those of each object in the newest manifest."""
+        with self._reading("manifest"):
+            found = [manifest for text in self._documents() for manifest in _manifests(text)]
+        return [labels for manifest in found if (labels := dig(manifest, "metadata", "labels"))]
+
+    def _documents(self) -> list[str]:
+        return re.split(r"^---", self._latest.manifest, flags=re.MULTILINE)
 
 
 def _manifests(text: str) -> list[Json]:
     document = load_document(text, "", last_key_wins=True)
     items = document.get("items") or [] if dig(document, "kind") == "List" else [document]
     return [item for item in items if isinstance(item, dict)]
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
 
 
 def _is_since(moment: str, start: str) -> bool:

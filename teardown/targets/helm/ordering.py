@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
+from msgspec.structs import replace
+
 from teardown.model import kinds, words
 from teardown.model.actions import Hook, Run
 from teardown.model.objects import Obj
@@ -11,7 +13,8 @@ from teardown.planner.findings import Finding, Need, Note, Strength, Task
 from teardown.planner.scene import Scene
 from teardown.targets.helm.contents import POST_DELETE, PRE_DELETE, Release
 
-_SWEEP = "sweep"
+_SWEEP, _UNMOUNT = "sweep", "unmount"
+_RUNS = (kinds.JOB, kinds.POD)
 
 
 class Uninstall:
@@ -25,6 +28,7 @@ class Uninstall:
         yield from self._notes(scene)
         tasks = self.tasks(scene)
         yield from tasks.values()
+        yield from self._claims_freed(scene)
         others = [r for r in scene.selection.rules if isinstance(r, Uninstall) and r is not self]
         if not (tasks or others):
             return
@@ -58,6 +62,26 @@ class Uninstall:
             yield Need(first_gone, [last.ref], "after the release's objects", Strength.INDIRECT)
             yield Need([last.ref], held, "after the post-delete hooks")
 
+    def _claims_freed(self, scene: Scene) -> Iterator[Finding]:
+        """Even a finished Pod holds its claim, so what earlier hooks left has to go first."""
+        release = self.release
+        to_run = {} if scene.options.no_hooks else self._delete_hooks()
+        left = [ref for ref in release.all_hooks if ref.gk in _RUNS and ref not in to_run]
+        holders = {
+            ref: claims
+            for ref in (sorted(left) if scene.reach.of(kinds.CLAIM) else ())
+            if ref not in scene.reach
+            and (obj := scene.snapshot.get(ref))
+            and not scene.reach.sparing.own_reason(obj)
+            and (claims := _planned_claims(scene, obj))
+        }
+        if holders:
+            title = f"Remove what the hooks of {release} left: {words.describe(holders)}"
+            task = Task(_task_name(release, _UNMOUNT), title, Run((), leftovers=tuple(holders)))
+            yield task
+            yield Need([prelude(release)], [task.ref], "after the pre-delete hooks")
+            yield Need([task.ref], set().union(*holders.values()), "after the hooks that mount it")
+
     def _delete_hooks(self) -> dict[Ref, Hook]:
         return {h.ref: h for event in (PRE_DELETE, POST_DELETE) for h in self.release.hooks(event)}
 
@@ -86,7 +110,7 @@ class Uninstall:
         if scene.options.no_hooks:
             return {}
         for event in (PRE_DELETE, POST_DELETE):
-            hooks = [hook for hook in release.hooks(event) if _can_run(scene, hook)]
+            hooks = [_letting_go(scene, h) for h in release.hooks(event) if _can_run(scene, h)]
             title = f"Run {event} hooks of {release}: {', '.join(map(_describe, hooks))}"
             if done := release.has_run(event):
                 is_absent = scene.snapshot.is_absent
@@ -146,6 +170,21 @@ def _can_run(scene: Scene, hook: Hook) -> bool:
     return bool(scene.snapshot.catalog.get(hook.ref.gk)) and not (home and home.terminating)
 
 
+def _as_object(hook: Hook) -> Obj:
+    return Obj(hook.ref, "", body=hook.manifest.content)
+
+
+def _planned_claims(scene: Scene, workload: Obj) -> set[Ref]:
+    used = (use.ref for use in workloads.uses(workload))
+    return {ref for ref in used if ref.gk == kinds.CLAIM and ref in scene.reach}
+
+
+def _letting_go(scene: Scene, hook: Hook) -> Hook:
+    """Whatever its policy, a hook cannot stay if its Pod would hold a claim that is to go."""
+    holds = hook.ref.gk in _RUNS and _planned_claims(scene, _as_object(hook))
+    return replace(hook, delete_on_success=True) if holds else hook
+
+
 def _describe(hook: Hook) -> str:
     images = f" ({', '.join(hook.images)})" if hook.images else ""
     return f"{hook.ref.kind} {hook.ref.name}{images}"
@@ -163,5 +202,5 @@ def _needed_by(scene: Scene, hooks: Iterable[Hook]) -> set[Ref]:
         if kind := scene.snapshot.catalog.get(hook.ref.gk):
             needed.add(kind.crd)
         if workloads.is_workload(hook.ref):
-            needed |= scene.parts(Obj(hook.ref, "", body=hook.manifest.content))
+            needed |= scene.parts(_as_object(hook))
     return needed

@@ -41,6 +41,7 @@ class File(Struct):
 
 class Chart(Struct):
     files: list[File] | None = None
+    values: Json | None = None
 
 
 class Info(Struct):

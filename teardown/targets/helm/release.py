@@ -16,6 +16,7 @@ from teardown.planner.selection import Selection, Source
 from teardown.targets.helm import records
 from teardown.targets.helm.contents import HOLDERS, POST_DELETE, PRE_DELETE, ChartHook, Release
 from teardown.targets.helm.ordering import Uninstall, prelude
+from teardown.targets.helm.sharing import shared_crds
 
 _ADDRESS = re.compile(r"(?:([a-z0-9-]{1,63})/)?([a-z0-9](?:[a-z0-9.-]{0,61}[a-z0-9])?)")
 _POLICY = "helm.sh/resource-policy"
@@ -46,19 +47,24 @@ async def add_release(
     selection.add_target(description, refs, Source.LISTED, hint)
     selection.records.update(refs)
 
-    catalog = survey.snapshot.catalog
+    for release in await read_releases(survey, histories):
+        _pick_objects(survey.snapshot.catalog, release, options, selection)
+        _pick_crd_folder(release, options, selection)
+        _pick_hook_leftovers(release, options, selection)
+        selection.rules.append(Uninstall(release))
+        selection.preludes[prelude(release)] = set(release.objects)
+
+
+async def read_releases(survey: Survey, histories: list[list[Obj]]) -> list[Release]:
+    releases = []
     for history in histories:
         revisions, _ = await asyncio.gather(
             records.read_live_revisions(survey.api, history),
-            survey.settle(partial(_list_ahead, namespace)),
+            survey.settle(partial(_list_ahead, history[0].ref.namespace)),
         )
         if revisions:
-            release = Release(catalog, history, revisions)
-            _pick_objects(catalog, release, options, selection)
-            _pick_crd_folder(release, options, selection)
-            _pick_hook_leftovers(release, options, selection)
-            selection.rules.append(Uninstall(release))
-            selection.preludes[prelude(release)] = set(release.objects)
+            releases.append(Release(survey.snapshot.catalog, history, revisions))
+    return releases
 
 
 def _list_ahead(namespace: str, snapshot: Snapshot) -> None:
@@ -82,9 +88,13 @@ def _pick_objects(
 def _pick_crd_folder(release: Release, options: Options, selection: Selection) -> None:
     if options.instances:
         selection.product_crds |= release.crds
+        for ref in release.crds:
+            selection.share(ref, partial(_other_owner, release))
     if options.purge:
-        for ref in release.crd_folder - release.objects.keys():
+        unowned = release.crd_folder - release.objects.keys()
+        for ref in unowned:
             selection.pick_unless(ref, partial(_other_owner, release))
+        selection.rules.append(partial(shared_crds, unowned))
     elif release.crd_files:
         selection.notes.append(f"The CRDs in crds/ of {release} stay; --purge removes them.")
 
@@ -103,20 +113,23 @@ def _pick_hook_leftovers(release: Release, options: Options, selection: Selectio
             selection.pick_unless(ref, partial(_leftover_stays, release, hook))
 
 
-def _owner(obj: Obj) -> tuple[str, str]:
+def release_of(obj: Obj) -> tuple[str, str]:
+    """The namespace and name that Helm marked it with, or empty ones."""
     namespace = obj.annotations.get("meta.helm.sh/release-namespace", "")
     return namespace, obj.annotations.get("meta.helm.sh/release-name", "")
 
 
 def _other_owner(release: Release, obj: Obj) -> str | None:
-    namespace, name = _owner(obj)
+    namespace, name = release_of(obj)
     if name and (namespace, name) != (release.namespace, release.name):
         return f"now part of Helm release {namespace}/{name}"
     return None
 
 
 def _object_stays(release: Release, policy: str | None, obj: Obj) -> str | None:
-    if _owner(obj) != (release.namespace, release.name):
+    if release_of(obj) != (release.namespace, release.name):
+        if HELM_HOOK in obj.annotations and (hook := release.all_hooks.get(obj.ref)):
+            return _leftover_stays(release, hook, obj)  # A hook has taken the object's place.
         return _other_owner(release, obj) or f"no longer marked as part of Helm release {release}"
     return None if policy is None else f"marked {_POLICY} in the chart"
 
