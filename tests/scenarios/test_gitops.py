@@ -2,7 +2,7 @@
 
 from sandbox import manifests as m
 from sandbox.objects import is_terminating
-from tests.stand_ins.argo_cd import SKIP_RECONCILE, TRACKING_ID, ArgoCD
+from tests.stand_ins.argo_cd import IN_CLUSTER, SKIP_RECONCILE, TRACKING_ID, ArgoCD
 from tests.stand_ins.flux import KUSTOMIZE, Flux, release_record
 from tests.stand_ins.operand import Operand
 from tests.support.plans import plan
@@ -56,6 +56,7 @@ def test_flux_contents_go_whatever_the_state_of_the_app(cluster, cli):
         request = {"annotations": {"reconcile.fluxcd.io/requestedAt": "now"}}
         cluster.patch(app, {"metadata": request, "spec": {"suspend": True}})
         cluster.wait_until(lambda app=app: "lastHandledReconcileAt" in cluster.get(app)["status"])
+    cluster.patch(twin, {"status": None}, "status")  # As after a restore.
     flux.deploy(flux.kustomization("new-owner", [maps["moved"]]))
     here = ("-n", flux.namespace)
 
@@ -64,6 +65,10 @@ def test_flux_contents_go_whatever_the_state_of_the_app(cluster, cli):
     assert "helmrelease/" in cli("plan", "--app", "b", *here, expect=2).stderr
     assert f"kustomization/{flux.namespace}/a?" in cli("plan", "--app", "a", expect=0).output
     assert "other-cluster" in plan(cli, "--app", "far", *here, expect=3).risks
+    blank = cluster.apply(flux.kustomization("blank", [], suspend=True))
+    labels = {f"{KUSTOMIZE}/{key}": blank["metadata"][key] for key in ("name", "namespace")}
+    cluster.apply(m.config_map("lost", home, labels=labels))
+    assert plan(cli, "--app", "blank", *here, expect=3).risks == {"unlisted": [["ConfigMap/lost"]]}
 
     apps = ("--app", "a", "--app", "kustomization/b", "--app", "helmrelease/b")
     result = cli("apply", *apps, *here, *RUN, expect=0)
@@ -129,7 +134,7 @@ def test_nested_argo_cd_apps_go_in_order_across_a_kill(cluster, cli):
     cluster.audit.assert_order(widget, operand.deployment)
     cluster.audit.assert_order(operand.pods, operand.rbac, [child, other], project, root)
     finalizer = other["metadata"]["finalizers"][0]
-    assert cluster.audit.finalizer_removed(other, finalizer).user != "tester"
+    assert cluster.audit.finalizer_removed(other, finalizer).user == "tester"
 
 
 def test_argo_cd_refusals_and_live_ownership(cluster, cli):
@@ -155,3 +160,32 @@ def test_argo_cd_refusals_and_live_ownership(cluster, cli):
 
     assert not cluster.existing(app, own)
     assert cluster.get(moved)
+
+
+def test_argo_cd_takes_nothing_that_the_review_does_not_show(cluster, cli):
+    argo, home = ArgoCD(cluster).install(), cluster.namespace("shop")
+    maps = {name: m.config_map(name, home) for name in ("restored", "labelled", "listed", "extra")}
+    secret = {"name": "prod", "server": IN_CLUSTER}
+    labels = {"argocd.argoproj.io/secret-type": "cluster"}
+    cluster.apply(m.secret("prod", argo.namespace, secret, labels=labels))
+    restored = argo.deploy(argo.application("restored", [maps["restored"]], self_heal=False))
+    contents = [maps["labelled"], maps["listed"], maps["extra"]]
+    shop = argo.application("shop", contents, self_heal=False, destination={"name": "prod"})
+    argo.deploy(shop)
+    cluster.patch(restored, {"spec": {"syncPolicy": None}, "status": None})
+    cluster.patch(shop, {"status": {"resources": cluster.get(shop)["status"]["resources"][:2]}})
+    own_label = {"annotations": {TRACKING_ID: None}, "labels": {"example.org/app": "shop"}}
+    cluster.patch(maps["labelled"], {"metadata": own_label})
+    here = ("-n", argo.namespace)
+
+    assert "managed" in plan(cli, "cm/listed", "-n", home, expect=3).risks
+    assert plan(cli, "--app=restored", "--app=shop", *here, expect=3).risks == {
+        "unlisted": [["ConfigMap/restored"]],
+        "unmarked": [["ConfigMap/labelled"]],
+    }
+    cli("apply", "--app=restored", "--cascade=orphan", "--settle=0s", *here, *RUN, expect=0)
+    result = cli("apply", "--app=shop", "--keep=cm/labelled", *here, *RUN, expect=0)
+
+    assert f"does not list ConfigMap {home}/extra" in " ".join(result.output.split())
+    assert [name for name, obj in maps.items() if not cluster.get(obj)] == ["listed"]
+    assert not cluster.existing(restored, shop)

@@ -99,11 +99,11 @@ class Flux:
         """Installs once. Only drift detection puts back what is deleted."""
         name, home = release_of(app)
         target = app["spec"].get("targetNamespace", app["metadata"]["namespace"])
-        objects = self.sources[key_of(app)]
+        objects = [_stamped(obj, _owner_labels(HELM, app)) for obj in self.sources[key_of(app)]]
         record = release_record(name, home, target, objects)
         installed = process.get(record)
         if not installed or app["spec"].get("driftDetection", {}).get("mode") == "enabled":
-            labels = _owner_labels(HELM, app) | {"app.kubernetes.io/managed-by": "Helm"}
+            labels = {"app.kubernetes.io/managed-by": "Helm"}
             notes = {"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": target}
             process.apply([_stamped(obj, labels, notes) for obj in objects])
         if not installed:

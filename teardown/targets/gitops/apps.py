@@ -13,8 +13,8 @@ from teardown.planner.selection import Selection, Source
 from teardown.planner.sparing import Sparing
 from teardown.targets.addresses import Address, parse_address
 from teardown.targets.gitops import argo_cd, flux
-from teardown.targets.gitops.ordering import App, removal_of_apps
-from teardown.targets.gitops.tool import Tool, app_target
+from teardown.targets.gitops.ordering import removal_of_apps
+from teardown.targets.gitops.tool import App, Tool, app_target
 from teardown.targets.managers import read
 
 _TOOLS: tuple[Tool, ...] = (argo_cd.APPLICATIONS, flux.KUSTOMIZATIONS, flux.HELM_RELEASES)
@@ -43,11 +43,12 @@ async def select_apps(
         if obj.ref in apps or Sparing(survey.snapshot, selection, options).own_reason(obj):
             continue
         tool = _BY_KIND[obj.ref.gk]
-        contents = []
-        if not (options.orphan or tool.remote(survey.snapshot, obj)):
+        contents: list[Ref] | None = []
+        remote = await tool.remote(survey, obj)
+        if not (options.orphan or remote):
             contents = await tool.pick_contents(survey, obj, options, selection)
-        apps[obj.ref] = App(tool, obj, contents)
-        waiting += await survey.settle(partial(_apps_among, contents))
+        apps[obj.ref] = App(tool, obj, contents, remote)
+        waiting += await survey.settle(partial(_apps_among, contents or []))
     if apps:
         selection.disarmed.update(apps)
         selection.rules.append(partial(removal_of_apps, apps))

@@ -2,24 +2,24 @@
 
 from collections.abc import Iterator
 from functools import partial
-from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from teardown.cluster.survey import Survey
 from teardown.model import kinds, words
+from teardown.model.conventions import keep_marker
 from teardown.model.objects import Json, Obj, dig
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.selectors import Selector
-from teardown.model.snapshot import Snapshot
 from teardown.planner.findings import Finding
 from teardown.planner.recipes.routes import inventory_ref
 from teardown.planner.risks.common import chains, keep
 from teardown.planner.scene import Scene
 from teardown.planner.selection import Selection
-from teardown.targets.gitops.tool import app_target, hooks_risk, selector_for
+from teardown.targets.gitops.destinations import elsewhere, is_here, servers_named
+from teardown.targets.gitops.tool import LEAVE_CONTENTS, app_target, hooks_risk, selector_for
 from teardown.targets.managers import Manager, read_all
 
 APPLICATION = ("argoproj.io", "Application")
@@ -32,34 +32,39 @@ _CASCADE = "resources-finalizer.argocd.argoproj.io"
 _PRE_DELETE = "pre-delete-finalizer.argocd.argoproj.io"
 _POST_DELETE = "post-delete-finalizer.argocd.argoproj.io"
 _WRITERS = {"argocd-controller", "argocd-application-controller"}
-_HERE = {"kubernetes.default.svc", "kubernetes.default.svc.cluster.local"}
 
 
 class Applications:
     gk = APPLICATION
     controller = "application-controller"
 
-    def remote(self, snapshot: Snapshot, app: Obj) -> str | None:
-        if server := app.field("spec", "destination", "server"):
-            host = str(server).removeprefix("https://").rstrip("/").removesuffix(":443")
-            here = host in (*_HERE, urlsplit(snapshot.cluster.server).netloc.removesuffix(":443"))
-            return None if here else str(server)
-        name = app.field("spec", "destination", "name")
-        return None if name == "in-cluster" else str(name or "which it does not name")
+    async def remote(self, survey: Survey, app: Obj) -> str | None:
+        cluster = survey.snapshot.cluster
+        where = elsewhere(cluster, app)
+        if where and not app.field("spec", "destination", "server"):
+            servers = await servers_named(survey.api, app)
+            if servers and all(is_here(cluster, server) for server in servers):
+                return None
+        return where
 
     async def pick_contents(
         self, survey: Survey, app: Obj, options: Options, selection: Selection
-    ) -> list[Ref]:
+    ) -> list[Ref] | None:
         contents = sorted(_resources(app) - {app.ref})
         others: list[Obj] = []
-        if options.purge and any(ref.gk == kinds.CRD for ref in contents):
+        if (options.purge or options.instances) and any(ref.gk == kinds.CRD for ref in contents):
             everyone = await survey.settle(lambda snapshot: read_all(snapshot, APPLICATION, ""))
             others = [other for other in everyone if other.ref != app.ref]
         for ref in contents:
             selection.pick_unless(ref, partial(_stays, app, others, options))
-        if "status" not in (app.body or {}):
-            selection.notes.append(f"{app.ref} has no status, so it names nothing to remove.")
-        return contents
+            selection.share(ref, partial(_sharer, others))
+        return contents or None
+
+    def mark_on(self, obj: Obj) -> str | None:
+        return _tracked_by(obj)
+
+    def marks_of(self, app: Obj) -> set[str]:
+        return _names(app)
 
     def is_paused(self, app: Obj) -> bool:
         return not (_is_automated(app) or app.field("operation") or _SKIP in app.annotations)
@@ -77,11 +82,9 @@ class Applications:
         refreshing = replace(itself, annotations={_REFRESH: "*"})
         return [refreshing, replace(itself, fields={"operation": "*"})]
 
-    def finalizers_in_the_way(self, scene: Scene, app: Obj) -> list[str]:
-        unwanted = [_PRE_DELETE, _POST_DELETE] if scene.options.no_hooks else []
-        staying = (ref for ref in sorted(_resources(app)) if ref not in scene.reach)
-        if any([_cascade_takes(app, scene.snapshot.get(ref)) for ref in staying]):
-            unwanted.append(_CASCADE)
+    def finalizers_in_the_way(self, options: Options, app: Obj) -> list[str]:
+        # The cascade goes by Argo CD's own cache and settings, so no plan can say what it takes.
+        unwanted = [_CASCADE, *([_PRE_DELETE, _POST_DELETE] if options.no_hooks else [])]
         return [name for name in app.finalizers if name.partition("/")[0] in unwanted]
 
     def objections(self, scene: Scene, app: Obj) -> Iterator[Finding]:
@@ -93,6 +96,7 @@ class Applications:
                 "reads, so they would run after its contents have gone.",
             )
         yield from _generators(scene, app)
+        yield from _unknown_marks(scene, app)
 
 
 APPLICATIONS = Applications()
@@ -108,6 +112,35 @@ def _generators(scene: Scene, app: Obj) -> Iterator[Finding]:
             chains(scene, busy),
             (keep(scene, "Leave it", busy),),
         )
+
+
+def _unknown_marks(scene: Scene, app: Obj) -> Iterator[Finding]:
+    """Argo CD can be set to track by any label, in a ConfigMap that is never read."""
+    kept = scene.reach.kept
+    objects = (scene.snapshot.by_ref[ref] for ref in _resources(app) if ref in kept)
+    if refs := [
+        obj.ref
+        for obj in objects
+        if _may_track(app, obj) and not (keep_marker(obj) or kept[obj.ref].startswith("--keep"))
+    ]:
+        yield Risk(
+            "unmarked",
+            f"{app.ref} lists {words.describe(refs)}, with no mark that teardown knows. If Argo CD "
+            "tracks by a label of your own, remove only the app, and then use -l.",
+            chains(scene, refs),
+            (LEAVE_CONTENTS, keep(scene, f"Leave {words.agree(refs, 'it', 'them')}", refs)),
+        )
+
+
+def _may_track(app: Obj, obj: Obj) -> bool:
+    if obj.ref.gk == kinds.CRD or _TRACKING_ID in obj.annotations or _tracks(app, obj):
+        return False
+    named = not _names(app).isdisjoint(obj.labels.values())
+    return named or (_was_synced(obj) and not _tracked_by(obj))
+
+
+def _was_synced(obj: Obj) -> bool:
+    return any(writer.manager in _WRITERS for writer in obj.writers)
 
 
 def _resources(app: Obj) -> set[Ref]:
@@ -132,35 +165,33 @@ def _tracked_by(obj: Obj) -> str | None:
     return next((obj.labels[key] for key in _TRACKING_LABELS if key in obj.labels), None)
 
 
-def _tracks(app: Obj, obj: Obj) -> bool:
+def _names(app: Obj) -> set[str]:
     ref = app.ref
     at_home = app.field("status", "controllerNamespace") in (None, ref.namespace)
-    return _tracked_by(obj) in (f"{ref.namespace}_{ref.name}", ref.name if at_home else "")
+    return {f"{ref.namespace}_{ref.name}", *([ref.name] if at_home else [])}
+
+
+def _tracks(app: Obj, obj: Obj) -> bool:
+    return _tracked_by(obj) in _names(app)
 
 
 def _app_options(app: Obj) -> list[str]:
     return app.each("spec", "syncPolicy", "syncOptions")
 
 
+def _sharer(others: list[Obj], obj: Obj) -> str | None:
+    return next((f"also part of {app.ref}" for app in others if obj.ref in _resources(app)), None)
+
+
 def _stays(app: Obj, others: list[Obj], options: Options, obj: Obj) -> str | None:
     if obj.ref.gk == kinds.CRD:  # Argo CD neither marks nor deletes these.
-        if not options.purge:
-            return "Argo CD leaves CRDs; --purge removes them"
-        sharer = next((other.ref for other in others if obj.ref in _resources(other)), None)
-        return f"also part of {sharer}" if sharer else None
+        left = None if options.purge else "Argo CD leaves CRDs; --purge removes them"
+        return _sharer(others, obj) or left
     if not _tracks(app, obj):
         name = _tracked_by(obj)
         return f"now marked as part of {name}" if name else f"not marked as part of {app.ref}"
     marker = next((o for o in _app_options(app) if o in ("Delete=false", "Delete=confirm")), None)
     return f"{app.ref} sets {marker}" if marker and not options.purge else None
-
-
-def _cascade_takes(app: Obj, obj: Obj | None) -> bool:
-    if obj is None or obj.ref.gk == kinds.CRD or not _tracks(app, obj):
-        return False
-    options = obj.annotations.get("argocd.argoproj.io/sync-options", "").split(",")
-    keeps = obj.annotations.get("helm.sh/resource-policy") == "keep"
-    return not (keeps or "Delete=false" in map(str.strip, options))
 
 
 def managers(scene: Scene) -> Iterator[tuple[Manager, Ref]]:
@@ -176,19 +207,21 @@ def managers(scene: Scene) -> Iterator[tuple[Manager, Ref]]:
     marked = {
         ref: entry.obj
         for ref, entry in scene.reach.entries.items()
-        if _TRACKING_ID in entry.obj.annotations
-        or any(writer.manager in _WRITERS for writer in entry.obj.writers)
+        if _TRACKING_ID in entry.obj.annotations or _was_synced(entry.obj)
     }
     if marked and snapshot.failure(APPLICATION, "", bodies=True):
         yield from _unread_managers(marked)
     for app in snapshot.known(APPLICATION) if marked else ():
         resting = app.terminating or app.annotations.get(_SKIP) == "true"
-        if _is_automated(app) and not (resting or APPLICATIONS.remote(snapshot, app)):
+        if _is_automated(app) and not resting:
+            # Whatever an Application calls its cluster, its mark on an object here settles it.
+            here = not elsewhere(snapshot.cluster, app)
             manager = Manager(app.ref, APPLICATIONS.controller, app_target(app.ref))
             for entry in app.each("status", "resources"):
                 wanted = not (dig(entry, "requiresPruning") or dig(entry, "hook"))
-                if wanted and (listed := inventory_ref(entry)) and listed in marked:
-                    yield manager, listed
+                obj = marked.get(listed) if wanted and (listed := inventory_ref(entry)) else None
+                if obj and (here or _tracks(app, obj)):
+                    yield manager, obj.ref
 
 
 def _unread_managers(marked: dict[Ref, Obj]) -> Iterator[tuple[Manager, Ref]]:

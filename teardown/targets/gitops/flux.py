@@ -11,14 +11,14 @@ from teardown.model.objects import Json, Obj, dig
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.request import Options
 from teardown.model.selectors import Selector
-from teardown.model.snapshot import Snapshot
 from teardown.planner.findings import Finding
 from teardown.planner.recipes.routes import inventory_ref
 from teardown.planner.scene import Scene
 from teardown.planner.selection import Selection, Source
 from teardown.targets.gitops.tool import app_target, hooks_risk, selector_for
 from teardown.targets.helm.ordering import Uninstall
-from teardown.targets.helm.release import add_release
+from teardown.targets.helm.records import find_histories
+from teardown.targets.helm.release import add_release, read_releases
 from teardown.targets.managers import Manager
 
 _HELM_CHART = ("source.toolkit.fluxcd.io", "HelmChart")
@@ -29,12 +29,15 @@ class _Flux:
     gk: GroupKind
     controller: str
 
-    def marked_owner(self, obj: Obj) -> Ref | None:
+    def mark_on(self, obj: Obj) -> Ref | None:
         name = obj.labels.get(f"{self.gk[0]}/name")
         namespace = name and obj.labels.get(f"{self.gk[0]}/namespace")
         return Ref(*self.gk, namespace, name) if name and namespace else None
 
-    def remote(self, snapshot: Snapshot, app: Obj) -> str | None:
+    def marks_of(self, app: Obj) -> set[Ref]:
+        return {app.ref}
+
+    async def remote(self, survey: Survey, app: Obj) -> str | None:
         return "set in spec.kubeConfig" if app.field("spec", "kubeConfig") else None
 
     def is_paused(self, app: Obj) -> bool:
@@ -49,7 +52,7 @@ class _Flux:
         answered = replace(itself, fields={"status.lastHandledReconcileAt": token})
         return [replace(itself, unless=(answered,))]
 
-    def finalizers_in_the_way(self, scene: Scene, app: Obj) -> list[str]:
+    def finalizers_in_the_way(self, options: Options, app: Obj) -> list[str]:
         return []
 
     def objections(self, scene: Scene, app: Obj) -> Iterator[Finding]:
@@ -62,16 +65,15 @@ class Kustomizations(_Flux):
 
     async def pick_contents(
         self, survey: Survey, app: Obj, options: Options, selection: Selection
-    ) -> list[Ref]:
+    ) -> list[Ref] | None:
         contents = sorted(_inventory(app))
         for ref in contents:
             selection.pick_unless(ref, partial(self._stays, app.ref))
-        if app.field("status", "inventory") is None:
-            selection.notes.append(f"{app.ref} has no inventory, so it names nothing to remove.")
-        return contents
+            selection.share(ref, partial(self._stays, app.ref))
+        return None if app.field("status", "inventory") is None else contents
 
     def _stays(self, app: Ref, obj: Obj) -> str | None:
-        owner = self.marked_owner(obj)
+        owner = self.mark_on(obj)
         if owner == app:
             return None
         return f"now part of {owner}" if owner else f"no longer marked as part of {app}"
@@ -83,12 +85,14 @@ class HelmReleases(_Flux):
 
     async def pick_contents(
         self, survey: Survey, app: Obj, options: Options, selection: Selection
-    ) -> list[Ref]:
-        # Until Flux has acted, a release of that name is someone else's.
-        if not (home := app.field("status", "storageNamespace")):
-            selection.notes.append(f"{app.ref} has installed nothing.")
-            return []
-        name = _release_name(app)
+    ) -> list[Ref] | None:
+        name, home = _release_name(app), app.field("status", "storageNamespace")
+        if not home:
+            # A restore drops the status, and v2beta1 never set this. But until Flux has acted,
+            # a release of that name is someone else's.
+            home = app.field("spec", "storageNamespace") or app.ref.namespace
+            if not await self._has_installed(survey, app.ref, name, home):
+                return None
         await add_release(survey, name, home, options, selection)
         releases = [rule.release for rule in selection.rules if isinstance(rule, Uninstall)]
         contents = [
@@ -102,6 +106,12 @@ class HelmReleases(_Flux):
             contents.append(Ref(*_HELM_CHART, namespace, chart_name))
             selection.pick(contents[-1:], Source.LISTED)
         return contents
+
+    async def _has_installed(self, survey: Survey, app: Ref, name: str, home: str) -> bool:
+        """By the stored manifest, which a rerun still has when the objects have gone."""
+        releases = await read_releases(survey, await find_histories(survey, name, home))
+        stored = (labels for release in releases for labels in release.stored_labels())
+        return any(self.mark_on(Obj(app, "", labels=labels)) == app for labels in stored)
 
     def objections(self, scene: Scene, app: Obj) -> Iterator[Finding]:
         runs_hooks = not (scene.options.no_hooks or scene.options.orphan)
@@ -136,7 +146,7 @@ def managers(scene: Scene) -> Iterator[tuple[Manager, Ref]]:
     labelled = [entry.obj for entry in scene.reach.entries.values() if entry.obj.labels]
     for tool in (KUSTOMIZATIONS, HELM_RELEASES):
         for obj in labelled:
-            if not (owner := tool.marked_owner(obj)):
+            if not (owner := tool.mark_on(obj)):
                 continue
             # Operators copy labels to what they make, so a label alone proves nothing.
             written = any(writer.manager == tool.controller for writer in obj.writers)

@@ -7,12 +7,10 @@ record from which a rerun finds them.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
-from typing import NamedTuple
 
 from teardown.model import kinds, words
 from teardown.model.actions import Patch, Release, Wait
 from teardown.model.conventions import custom_finalizers
-from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.planner import workloads
@@ -22,14 +20,9 @@ from teardown.planner.needs.records import RECORDS
 from teardown.planner.references import References
 from teardown.planner.risks.common import chains, keep
 from teardown.planner.scene import Scene
-from teardown.targets.gitops.tool import Tool
+from teardown.targets.gitops.tool import App, Tool
+from teardown.targets.gitops.unlisted import unlisted_contents
 from teardown.targets.managers import controllers_called
-
-
-class App(NamedTuple):
-    tool: Tool
-    obj: Obj
-    contents: list[Ref]
 
 
 def removal_of_apps(selected: Mapping[Ref, App], scene: Scene) -> Iterator[Finding]:
@@ -41,8 +34,10 @@ def removal_of_apps(selected: Mapping[Ref, App], scene: Scene) -> Iterator[Findi
     yield First([task.ref for task in tasks], "after its app is paused")
     for app in apps:
         yield from _objections(scene, app)
-        contents = scene.families(ref for ref in app.contents if ref in scene.reach)
+        contents = scene.families(ref for ref in app.contents or () if ref in scene.reach)
         yield Need(contents - {app.obj.ref}, [app.obj.ref], "after its contents", Strength.HINT)
+    if not scene.options.orphan:
+        yield from unlisted_contents(scene, apps)
     # An app that deployed its own controller or CRD has to go while those remain.
     if last := [app.obj.ref for app in apps if not _takes_its_tool(scene, app)]:
         yield Last(_with_needs(scene, last), RECORDS, "after its contents are verified")
@@ -52,7 +47,7 @@ def _outermost_first(apps: list[App]) -> list[list[App]]:
     """An app would undo the pausing of those that it deployed."""
     parents: dict[Ref, list[Ref]] = defaultdict(list)
     for app in apps:
-        for ref in app.contents:
+        for ref in app.contents or ():
             parents[ref].append(app.obj.ref)
     tiers: dict[tuple[int, tuple[str, str]], list[App]] = defaultdict(list)
     for app in apps:
@@ -79,7 +74,7 @@ def _pausing(scene: Scene, apps: list[App]) -> Iterator[Task]:
             title = f"Wait until {controllers[0].name} has let go of {what}"
             yield Task(f"paused {refs[0]}", title, Wait(pending, controllers=tuple(controllers)))
     for app in apps:
-        if names := tool.finalizers_in_the_way(scene, app.obj):
+        if names := tool.finalizers_in_the_way(scene.options, app.obj):
             title = f"Clear {words.some(names)} from {app.obj.ref}, to do only what is shown here"
             release = Release(tuple(names), items=scene.items([app.obj.ref]))
             yield Task(f"disarm {app.obj.ref}", title, release)
@@ -87,19 +82,19 @@ def _pausing(scene: Scene, apps: list[App]) -> Iterator[Task]:
 
 def _objections(scene: Scene, app: App) -> Iterator[Finding]:
     ref = app.obj.ref
-    if where := app.tool.remote(scene.snapshot, app.obj):
+    if app.remote:
         yield Risk(
             "other-cluster",
-            f"{ref} deploys to another cluster ({where}), where its contents can be neither "
-            "ordered nor verified. Delete it with its own tool.",
+            f"{ref} deploys to another cluster ({app.remote}), where its contents can be "
+            "neither ordered nor verified. Delete it with its own tool.",
             chains(scene, [ref]),
             (keep(scene, "Leave it", [ref]),),
         )
     elif scene.options.orphan:
         yield Note(f"What {ref} deployed stays, since --cascade is orphan.")
     yield from app.tool.objections(scene, app.obj)
-    held = custom_finalizers(app.obj) and not scene.options.strip_finalizers
-    if held and _running(scene, app.tool) == []:
+    held = {*custom_finalizers(app.obj)} - {*app.tool.finalizers_in_the_way(scene.options, app.obj)}
+    if held and not scene.options.strip_finalizers and _running(scene, app.tool) == []:
         yield Note(
             f"No {app.tool.controller} is running to clear the finalizers of its apps. "
             "Their contents will go, but the apps themselves need --strip-finalizers."

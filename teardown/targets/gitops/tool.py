@@ -1,7 +1,7 @@
 """What `--app` has to know about each kind of app."""
 
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Collection, Iterator
+from typing import NamedTuple, Protocol
 
 from teardown.cluster.survey import Survey
 from teardown.model.objects import Json, Obj
@@ -9,24 +9,30 @@ from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.request import Options
 from teardown.model.selectors import Selector
-from teardown.model.snapshot import Snapshot
 from teardown.planner.findings import Finding
 from teardown.planner.risks.common import chains
 from teardown.planner.scene import Scene
 from teardown.planner.selection import Selection
+
+LEAVE_CONTENTS = Remedy("Remove only the app", ("--cascade=orphan",))
 
 
 class Tool(Protocol):
     gk: GroupKind
     controller: str  # Part of the name of the workload that acts on its apps.
 
-    def remote(self, snapshot: Snapshot, app: Obj) -> str | None:
+    async def remote(self, survey: Survey, app: Obj) -> str | None:
         """The other cluster that the app deploys to."""
 
     async def pick_contents(
         self, survey: Survey, app: Obj, options: Options, selection: Selection
-    ) -> list[Ref]:
-        """Adds what the app deployed to the selection, and returns it."""
+    ) -> list[Ref] | None:
+        """Adds what the app deployed to the selection, and returns it. None if it does not say."""
+
+    def mark_on(self, obj: Obj) -> object:
+        """What names the app that deployed an object, if anything does."""
+
+    def marks_of(self, app: Obj) -> Collection[object]: ...
 
     def is_paused(self, app: Obj) -> bool: ...
 
@@ -36,10 +42,17 @@ class Tool(Protocol):
     def unanswered(self, app: Obj, token: str) -> list[Selector]:
         """These match until the controller has seen that patch and ended its earlier work."""
 
-    def finalizers_in_the_way(self, scene: Scene, app: Obj) -> list[str]:
+    def finalizers_in_the_way(self, options: Options, app: Obj) -> list[str]:
         """Those that, even on a paused app, would do what the plan does not show."""
 
     def objections(self, scene: Scene, app: Obj) -> Iterator[Finding]: ...
+
+
+class App(NamedTuple):
+    tool: Tool
+    obj: Obj
+    contents: list[Ref] | None
+    remote: str | None
 
 
 def app_target(ref: Ref) -> tuple[str, str]:

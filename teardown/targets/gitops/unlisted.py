@@ -1,0 +1,66 @@
+"""Objects that bear an app's mark, and that the app does not list.
+
+A mark alone is too weak to delete by: operators copy labels, and apps can share a name.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from teardown.model import words
+from teardown.model.objects import Obj
+from teardown.model.plan import Risk
+from teardown.model.refs import Ref
+from teardown.model.snapshot import EVERYWHERE
+from teardown.planner.findings import Finding, Note
+from teardown.planner.risks.common import allow, chains, keep
+from teardown.planner.scene import Scene
+from teardown.planner.sparing import is_cluster_made
+from teardown.targets.gitops.tool import LEAVE_CONTENTS, App, Tool
+
+
+def unlisted_contents(scene: Scene, apps: list[App]) -> Iterator[Finding]:
+    if blank := [app.obj.ref for app in apps if app.contents is None]:
+        yield from _search_everywhere(scene, blank)
+    marked = {tool: _staying_by_mark(scene, tool) for tool in {app.tool for app in apps}}
+    for app in apps:
+        refs = [ref for mark in app.tool.marks_of(app.obj) for ref in marked[app.tool][mark]]
+        if not refs:
+            continue
+        what, them = words.describe(refs), words.agree(refs, "it", "them")
+        if app.contents is None:
+            yield Risk(
+                "unlisted",
+                f"{app.obj.ref} does not say what it deployed, but its mark is on {what}. "
+                f"Let it reconcile first, or add {them} to the target.",
+                chains(scene, refs),
+                (LEAVE_CONTENTS, keep(scene, f"Leave {them}", refs)),
+            )
+        else:
+            yield Note(f"{app.obj.ref} does not list {what}, so its mark does not remove {them}.")
+
+
+def _search_everywhere(scene: Scene, apps: list[Ref]) -> Iterator[Finding]:
+    snapshot = scene.snapshot
+    failures = [(k, snapshot.failure(k.gk, EVERYWHERE)) for k in snapshot.catalog.stored()]
+    if gaps := sorted(failure.about(kind.resource) for kind, failure in failures if failure):
+        yield Risk(
+            "unseen",
+            f"Only marks tell what {words.describe(apps)} deployed, and these could not be "
+            f"listed: {words.some(gaps)}.",
+            remedies=(allow("Go on without seeing them", "unseen"), LEAVE_CONTENTS),
+        )
+
+
+def _staying_by_mark(scene: Scene, tool: Tool) -> dict[object, list[Ref]]:
+    found: dict[object, list[Ref]] = defaultdict(list)
+    for obj in list(scene.snapshot.by_ref.values()):
+        if (mark := tool.mark_on(obj)) and _is_overlooked(scene, obj):
+            found[mark].append(obj.ref)
+    return found
+
+
+def _is_overlooked(scene: Scene, obj: Obj) -> bool:
+    reach = scene.reach
+    if obj.ref in reach or obj.ref in reach.kept or obj.owners or is_cluster_made(obj):
+        return False
+    return not reach.sparing.own_reason(obj)
