@@ -20,30 +20,45 @@ select:
 
 preserve:
   refuse:
-    - why: >-
+    - &rival
+      why: >-
         it stays, and can put the cascading finalizer back on an Application as that is deleted.
         Remove it in the same run.
       when: [*applications]
       unless: [{<<: *crd, among: staying}]
       objects: [{<<: *stateful, among: staying}, {<<: *sharded, among: staying}]
       risk: managed-data
+    # The CRDs stay, and --instances takes the Applications of another Argo CD too.
+    - {<<: *rival, when: [*stateful, *sharded], unless: [*crd, {<<: *applications, among: staying}]}
   destroys:
     - &cascade
-      why: &cascades >-
+      why: >-
         deleting an Application with the resources finalizer deletes what it deployed.
         Remove that finalizer to prevent it.
       unless: &product [*stateful, *sharded, *crd]
-      objects: [&cascading {<<: *applications, finalizer: "resources-finalizer.argocd.argoproj.io*"}]
+      objects: [{<<: *applications, finalizer: "resources-finalizer.argocd.argoproj.io*"}]
       inventory: status.resources
-    - &unlisted
-      why: *cascades
-      unless: *product
-      objects: [{<<: *cascading, fields: {status.resources: null}}]
   steps:
+    - do: patch
+      why: it would start Argo CD's controller again
+      when: *product
+      objects:
+        - <<: *applications
+          fields: {status.resources.name: "*application-controller", spec.syncPolicy.automated: "*"}
+      merge: {spec: {syncPolicy: {automated: null}}}
+    - do: delete
+      why: its operator would start it again
+      when: *product
+      objects:
+        - &operated {<<: *stateful, owner: ArgoCD.argoproj.io}
+        - {<<: *operated, kind: Deployment, name: "*application*-controller*"}
     - do: stop
       why: both controllers add finalizers, and one acts on them
       when: *product
-      objects: [*stateful, *sharded, {<<: *sharded, name: "*applicationset-controller*"}]
+      objects:
+        - &own-stateful {<<: *stateful, unless: [{kind: "*", owner: ArgoCD.argoproj.io}]}
+        - &own-sharded {<<: *own-stateful, kind: Deployment}
+        - {<<: *own-sharded, name: "*applicationset-controller*"}
     - do: release
       why: they would delete what was deployed, or run its delete hooks
       when: *product
@@ -52,12 +67,11 @@ preserve:
     - do: delete
       why: once nothing is left for it to finalize
       when: *product
-      objects: [*stateful, *sharded]
+      objects: [*own-stateful, *own-sharded]
 
 destroy:
   destroys:
     - {<<: *cascade, unless: []}
-    - {<<: *unlisted, unless: []}
   steps:
     - do: release
       why: it would delete Argo CD itself halfway through

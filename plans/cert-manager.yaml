@@ -10,6 +10,11 @@ match:
   - &controller
     kind: Deployment
     labels: {app.kubernetes.io/name: cert-manager, app.kubernetes.io/component: controller}
+  # A chart alias or nameOverride changes the name label.
+  - &renamed
+    kind: Deployment
+    labels: {app.kubernetes.io/component: controller}
+    fields: {spec.template.spec.containers.image: "*cert-manager-controller*"}
   - {kind: Namespace, name: cert-manager}
 
 # Not the namespace, which holds the keys of ClusterIssuers.
@@ -35,11 +40,11 @@ preserve:
       why: so that no Ingress or Gateway gets its Certificate back
       when: &remade [{kind: Certificate.cert-manager.io, owner: "*"}]
       unless: [*crd]
-      objects: [*controller]
+      objects: [*controller, *renamed]
     - do: release
       why: its controller has stopped
       when: *remade
-      unless: [*crd, {<<: *controller, among: staying}]
+      unless: [*crd, {<<: *controller, among: staying}, {<<: *renamed, among: staying}]
       objects: [{kind: Challenge.acme.cert-manager.io}]
       finalizers: [acme.cert-manager.io/finalizer, finalizer.acme.cert-manager.io]
     - do: delete

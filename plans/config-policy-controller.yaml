@@ -23,7 +23,10 @@ preserve:
       inventory: status.relatedObjects.object
       objects:
         - <<: *policies
-          fields: {spec.remediationAction: "[Ee]nforce", spec.pruneObjectBehavior: DeleteAll}
+          fields:
+            spec.remediationAction: "[Ee]nforce"
+            spec.pruneObjectBehavior: DeleteAll
+            status.relatedObjects.object: "*"
         - <<: *policies
           fields:
             spec.remediationAction: "[Ee]nforce"

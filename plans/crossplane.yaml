@@ -49,7 +49,9 @@ preserve:
     - &claimed
       why: deleting a claim deletes its composite, with the external resources behind that.
       unless: *product
-      objects: [&claims {kind: "*.*", finalizer: finalizer.apiextensions.crossplane.io}]
+      objects:
+        - <<: &claims {kind: "*.*", finalizer: finalizer.apiextensions.crossplane.io}
+          fields: {spec.resourceRef: "*"}
       inventory: spec.resourceRef
   steps:
     # Unlike the two deletion policies, pausing works for every version and scope of resource.

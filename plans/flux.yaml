@@ -26,6 +26,7 @@ preserve:
       objects:
         - <<: *kustomizations
           finalizer: finalizers.fluxcd.io
+          fields: {status.inventory.entries.id: "*"}
           unless:
             - {<<: *kustomizations, fields: {spec.suspend: true}}
             - {<<: *kustomizations, fields: {spec.deletionPolicy: Orphan}}
@@ -33,19 +34,13 @@ preserve:
             - {<<: *kustomizations, fields: {spec.deletionPolicy: null, spec.prune: false}}
       inventory: status.inventory.entries.id
     - &uninstalled
-      why: &uninstalls deleting a HelmRelease uninstalls its release. Set its spec.suspend to prevent that.
+      why: deleting a HelmRelease uninstalls its release. Set its spec.suspend to prevent that.
       unless: *product
       objects:
-        - &active
-          <<: *releases
+        - <<: *releases
           finalizer: finalizers.fluxcd.io
           unless: [{<<: *releases, fields: {spec.suspend: true}}]
       inventory: status.inventory.entries.id
-    # Older releases of Flux record no inventory.
-    - &unlisted
-      why: *uninstalls
-      unless: *product
-      objects: [{<<: *active, fields: {status.inventory: null}}]
   steps:
     - do: stop
       why: so that nothing is pruned, and no suspension is undone
@@ -71,7 +66,6 @@ destroy:
   destroys:
     - {<<: *pruned, unless: []}
     - {<<: *uninstalled, unless: []}
-    - {<<: *unlisted, unless: []}
   steps:
     - do: patch
       why: it would prune Flux itself halfway through

@@ -7,6 +7,7 @@ upstream: kubernetes-sigs/hierarchical-namespaces edf6ade7, after v1.1.0
 match:
   - &crds {kind: CustomResourceDefinition, name: "*.hnc.x-k8s.io"}
   - {kind: "*.hnc.x-k8s.io"}
+  - &manager {kind: Deployment, name: "*hnc*controller-manager*"}
 
 select:
   - *crds
@@ -34,7 +35,7 @@ preserve:
       why: HNC deletes each subnamespace before it lets the anchor go
       objects: *anchors
       unless: *anchor-crd
-      servedBy: &controller [{kind: Deployment, name: "*hnc*controller-manager*"}]
+      servedBy: &controller [*manager]
     - &namespaces-first
       do: delete
       why: after its anchors

@@ -8,7 +8,9 @@ match:
   - &resources {kind: "*.ceph.rook.io"}
   - &operator {kind: Deployment, name: rook-ceph-operator}
   - &crds {kind: CustomResourceDefinition, name: "*.ceph.rook.io"}
+  - &claims {kind: ObjectBucketClaim.objectbucket.io, labels: {bucket-provisioner: "*ceph.rook*"}}
 
+# Not the CRDs of objectbucket.io, which other provisioners share.
 select:
   - *crds
   - {kind: "*.ceph.rook.io", unless: [{kind: "*", owner: "*"}]}
@@ -35,7 +37,7 @@ preserve:
         - {kind: ConfigMap, name: rook-ceph-mon-endpoints, among: plan}
   destroys:
     - &deleted
-      why: the operator deletes the Ceph pools, data or keys behind them.
+      why: the operator deletes the Ceph pools, buckets, data or keys behind them.
       when: *staying
       objects: &data
         - *clusters
@@ -46,6 +48,7 @@ preserve:
           unless: [{kind: "*", fields: {spec.preserveFilesystemOnDelete: true}}]
         - {kind: CephObjectStore.ceph.rook.io, unless: &pools-kept [{kind: "*", fields: {spec.preservePoolsOnDelete: true}}]}
         - {kind: CephObjectZone.ceph.rook.io, unless: *pools-kept}
+        - *claims
     # An operator that comes back would carry the deletion out.
     - {<<: *deleted, when: [], unless: [*operator, *crds, {<<: *operator, among: staying}]}
   steps:
@@ -65,6 +68,13 @@ preserve:
       objects: [*resources]
       finalizers: ["*.ceph.rook.io"]
     - do: release
+      why: its bucket is to stay
+      when: *product
+      unless: *staying
+      # A claim, its ObjectBucket, its Secret and its ConfigMap.
+      objects: [&buckets {<<: *claims, kind: "*"}]
+      finalizers: [objectbucket.io/finalizer]
+    - do: release
       why: nothing will be left to clear it
       when: [*clusters]
       unless: [{<<: *operator, among: staying}, {<<: *clusters, among: staying}]
@@ -76,7 +86,7 @@ preserve:
       why: once the operator is out of the way
       when: *product
       unless: *staying
-      objects: [*resources]
+      objects: [*resources, *buckets]
     - do: delete
       why: once nothing is left for it to finalize
       objects: [*operator]
@@ -88,6 +98,10 @@ destroy:
       objects: *data
   steps:
     - *volumes-first
+    - do: delete
+      why: an object store waits for its buckets
+      objects: [*claims]
+      servedBy: [*operator]
     - do: delete
       why: a CephCluster waits for these
       when: [*clusters]

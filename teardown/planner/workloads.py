@@ -71,9 +71,8 @@ def uses(workload: Obj) -> set[Use]:
     def note(parents: Any, sources: tuple[tuple[str, str, GroupKind], ...]) -> None:
         for path, key, gk in sources if parents else ():
             for source in values_at(parents, path):
-                found.add(
-                    Use(Ref(*gk, namespace, source.get(key, "")), bool(source.get("optional")))
-                )
+                name = str(dig(source, key) or "")
+                found.add(Use(Ref(*gk, namespace, name), bool(dig(source, "optional"))))
 
     note(spec.get("volumes"), _VOLUME_SOURCES)
     note([c for c in containers(spec) if "env" in c or "envFrom" in c], _CONTAINER_SOURCES)

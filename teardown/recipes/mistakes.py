@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher, get_close_matches
+from fnmatch import fnmatchcase
 from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
 
 from teardown.model import kinds
-from teardown.model.recipe import Recipe, WaitStep
+from teardown.model.recipe import JobStep, PatchStep, Recipe, StopStep, WaitStep
 from teardown.model.selectors import Selector, qualified
 
 _JARGON = {
@@ -29,6 +30,29 @@ _JARGON = {
 }
 _KIND = re.compile(r"[A-Z*?\[][\w*?\[\]!]*(\.[-a-z0-9*?\[\]!]+)*")
 _KIND_FORM = "Expected `Kind` or `Kind.group`, such as Deployment or Certificate.cert-manager.io"
+
+
+class _Container(Struct):
+    name: str
+    image: str
+
+
+class _PodSpec(Struct, rename="camel"):
+    containers: list[_Container]
+    init_containers: list[_Container] = []
+    service_account_name: str = ""
+    volumes: list[dict[str, str | dict[str, Any]]] = []
+    image_pull_secrets: list[dict[str, str]] = []
+
+
+class _Template(Struct):
+    spec: _PodSpec
+
+
+class _JobSpec(Struct):
+    """As much as the planner reads. The server checks the rest."""
+
+    template: _Template
 
 
 def schema() -> dict[str, Any]:
@@ -51,11 +75,16 @@ def explain(error: msgspec.ValidationError, document: Any) -> str:
     elif problem.startswith("Invalid"):
         problem = f"{value!r} is not valid. {_choices(str(value), _options(node))}"
     else:
-        for term, plain in _JARGON.items():
-            problem = problem.replace(term, plain)
+        problem = _plain(problem)
         if re.match("Expected text, got (true|a number)", problem):
             problem += ". Put the value in quotes"
     return f"{path.removesuffix('[...]') or 'top level'}: {problem}"
+
+
+def _plain(problem: str) -> str:
+    for term, plain in _JARGON.items():
+        problem = problem.replace(term, plain)
+    return problem
 
 
 def _locate(path: str, value: Any) -> tuple[dict[str, Any], Any]:
@@ -116,8 +145,26 @@ def in_text(recipe: Recipe) -> Iterator[str]:
                     "Expected a path outside metadata, with no index, such as spec.containers.image"
                 )
     for path, part in _parts(recipe):
-        if isinstance(part, WaitStep) and part.namespaces_from_env and not part.served_by:
-            yield f"{path}.namespacesFromEnv: Expected `servedBy` too, to say whose variable it is"
+        yield from (f"{path}.{fault}" for fault in _in_step(part))
+
+
+def _in_step(step: Struct) -> Iterator[str]:
+    if isinstance(step, WaitStep) and step.namespaces_from_env and not step.served_by:
+        yield "namespacesFromEnv: Expected `servedBy` too, to say whose variable it is"
+    if isinstance(step, StopStep):
+        names = [name for gk in kinds.WORKLOADS for name in (gk[1], qualified(*gk))]
+        for index, selector in enumerate(step.objects):
+            if not any(fnmatchcase(name, selector.kind) for name in names):
+                yield f"objects[{index}].kind: Expected a workload, such as Deployment"
+    if isinstance(step, PatchStep) and any(fnmatchcase("Secret", s.kind) for s in step.objects):
+        for key in sorted({"data", "stringData"} & step.merge.keys()):
+            yield f"merge.{key}: A plan shows its patches, so it cannot write a Secret's values"
+    if isinstance(step, JobStep):
+        try:
+            msgspec.convert(step.spec, _JobSpec)
+        except msgspec.ValidationError as error:
+            problem, _, place = str(error).partition(" - at `$")
+            yield f"spec{place.rstrip('`')}: {_plain(problem)}"
 
 
 def against_cluster(recipe: Recipe, catalog: kinds.Catalog) -> Iterator[str]:

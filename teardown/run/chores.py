@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from teardown.model import kinds, words
 from teardown.model.actions import Patch, Stop, Wait
+from teardown.model.conventions import CLUSTER_MANAGERS
 from teardown.model.events import Cause
 from teardown.model.objects import Json, Obj
 from teardown.model.plan import Step
@@ -20,6 +21,8 @@ from teardown.run.state import Blocked, RunState, each
 _NUDGE_EVERY = 2.0
 _DEAD_FOR = 5.0
 _SLOWEST_POLL = 1.0
+_RESTART_POLL = 0.2
+_MOST_RESTARTS = 8
 _NO_NODE = {"teardown/stopped": "true"}
 
 
@@ -57,19 +60,44 @@ def _holds(actual: Any, wanted: Any, whole: bool = True) -> bool:
 
 
 async def stop(run: RunState, editor: Editor, step: Step, action: Stop) -> None:
-    await each(editor.edit(run.latest(item), stopping, fresh=True) for item in action.items)
-
-    def running(snapshot: Snapshot) -> Look:
+    def look(snapshot: Snapshot) -> tuple[list[Obj], list[Obj]]:
+        """The workloads that are set to run, and the Pods that are left."""
         homes = {item.ref.namespace for item in action.items}
         gks = {kinds.POD, kinds.REPLICA_SET, *(item.ref.gk for item in action.items)}
         gks |= {kinds.JOB} if kinds.CRON_JOB in gks else set()
         failures = [(gk, snapshot.failure(gk, home)) for gk in gks for home in homes]
         _require_seen({failure.about(gk[1]) for gk, failure in failures if failure})
-        stopped = (snapshot.by_uid.get(item.uid) for item in action.items)
-        pods = (pod for obj in stopped if obj for pod in workloads.pods(snapshot, obj))
-        return Look([pod for pod in pods if not workloads.is_finished(pod)], True)
+        live = [obj for item in action.items if (obj := snapshot.by_uid.get(item.uid))]
+        _require_seen(snapshot.unread(live))
+        pods = (pod for obj in live for pod in workloads.pods(snapshot, obj))
+        started = [obj for obj in live if not _holds(obj.body, stopping(obj))]
+        return started, [pod for pod in pods if not workloads.is_finished(pod)]
 
-    await _until_none(run, editor, step, running)
+    started, restarts, pause = [run.latest(item) for item in action.items], 0, 0.05
+    while True:
+        await each(editor.edit(obj, stopping, fresh=True) for obj in started)
+        await asyncio.sleep(pause)
+        started, pods = await (await run.survey.afresh()).settle(look)
+        if not (started or pods):
+            run.waits.pop(step.id, None)
+            return
+        # A controller that manages itself can undo the stop for as long as its Pod lasts.
+        if started and not any(pod.terminating and pod.uid in run.planned for pod in pods):
+            restarts += 1
+            if restarts > _MOST_RESTARTS:
+                run.waits.pop(step.id, None)
+                raise Blocked(*map(_restarted, started))
+        _note_waiting(run, step, pods or started)
+        pause = min(pause * 2, _RESTART_POLL if started else _SLOWEST_POLL)
+
+
+def _restarted(workload: Obj) -> Cause:
+    others = {writer.manager for writer in workload.writers} - CLUSTER_MANAGERS
+    summary = (
+        f"{workload.ref} is started again whenever it is stopped. It is written by "
+        f"{words.some(sorted(others)) or 'an unnamed client'}. Stop what does that, then run again."
+    )
+    return Cause("recreated", summary, workload.ref)
 
 
 def stopping(workload: Obj) -> Json:
@@ -114,7 +142,7 @@ async def _until_none(
     editor: Editor,
     step: Step,
     look: Callable[[Snapshot], Look],
-    action: Wait | None = None,
+    action: Wait,
 ) -> None:
     pause, nudged, served = 0.05, 0.0, time.monotonic()
     busy = time.monotonic()
@@ -123,24 +151,29 @@ async def _until_none(
         now = time.monotonic()
         if not left:
             run.waits.pop(step.id, None)
-            if not action or now - busy >= action.quiet_for:
+            if now - busy >= action.quiet_for:
                 return
             await asyncio.sleep(_SLOWEST_POLL)
             continue
         busy = now
         served = now if is_served else served
-        what = words.describe([obj.ref for obj in left])
-        run.waits[step.id] = Cause("recipe-wait", f"{step.title}: {what} still to go")
-        if action and now - served > _DEAD_FOR:
+        what = _note_waiting(run, step, left)
+        if now - served > _DEAD_FOR:
             del run.waits[step.id]
             summary = f"{words.some(action.controllers)} stopped, and still has to finish {what}"
             fix = kubectl(run.scene.snapshot, "describe", action.controllers[0])
             raise Blocked(Cause("controller-down", summary, fix=fix))
-        if action and action.nudge and now - nudged > _NUDGE_EVERY:
+        if action.nudge and now - nudged > _NUDGE_EVERY:
             nudged = now
             await each(editor.edit(obj, partial(_nudge, action.nudge)) for obj in left)
         await asyncio.sleep(pause)
         pause = min(pause * 2, _SLOWEST_POLL)
+
+
+def _note_waiting(run: RunState, step: Step, left: list[Obj]) -> str:
+    what = words.describe([obj.ref for obj in left])
+    run.waits[step.id] = Cause("recipe-wait", f"{step.title}: {what} still to go")
+    return what
 
 
 def _nudge(annotation: str, _: Obj) -> Json:

@@ -1,13 +1,24 @@
 """The product that a recipe describes."""
 
+from collections.abc import Iterable, Iterator
+from functools import partial
+
 from teardown.cluster.survey import Survey
-from teardown.model import words
+from teardown.model import kinds, words
 from teardown.model.errors import BadInput
+from teardown.model.objects import Obj
+from teardown.model.plan import Remedy, Risk
 from teardown.model.recipe import Recipe
 from teardown.model.request import Options, Targets
+from teardown.model.selectors import Selector
+from teardown.planner.findings import Finding, Note
+from teardown.planner.recipes.finding import find
+from teardown.planner.risks.common import chains, keep
+from teardown.planner.scene import Scene
 from teardown.planner.selection import Selection, Source
 from teardown.recipes import mistakes
 from teardown.recipes.loader import built_in, reject
+from teardown.targets.helm.release import release_of
 
 
 def recipes_in_force(targets: Targets, options: Options) -> list[Recipe]:
@@ -32,15 +43,57 @@ async def select_products(
             )
         if known[name].select:
             await _select(survey, known[name], selection)
+    if targets.recipes and not selection.targets:
+        raise BadInput(
+            f"Recipe {targets.recipes[0]} has no `select`, so it names nothing to remove. "
+            "Add one, or give a target too."
+        )
 
 
 async def _select(survey: Survey, recipe: Recipe, selection: Selection) -> None:
+    controllers = [part for part in recipe.match if _names_workloads(survey, part)]
+    parts = (*recipe.select, *controllers)
     selection.unseen += await survey.settle(
-        lambda snapshot: [gap for part in recipe.select for gap in part.gaps(snapshot)]
+        lambda snapshot: [gap for part in parts for gap in part.gaps(snapshot)]
     )
+    selection.rules.append(partial(_missed, recipe, controllers))
+    selection.rules.append(partial(_installed_by_helm, recipe))
     found = await survey.settle(
         lambda snapshot: [(part, obj.ref) for part in recipe.select for obj in part.find(snapshot)]
     )
     # Like a label, "any kind" also sweeps up what the cluster made, and what others own.
     selection.add_target(f"recipe {recipe.name}", (ref for _, ref in found), Source.MATCHED)
     selection.pick((ref for part, ref in found if part.kind != "*"), Source.LISTED)
+
+
+def _names_workloads(survey: Survey, part: Selector) -> bool:
+    """With `among`, a recipe says that it knows of others, which may stay."""
+    served = part.kinds(survey.snapshot.catalog)
+    return bool(served) and not part.among and all(k.gk in kinds.WORKLOADS for k in served)
+
+
+def _installed_by_helm(recipe: Recipe, scene: Scene) -> Iterator[Finding]:
+    listed = set().union(*scene.selection.preludes.values())
+    going = (obj for obj in find(scene, recipe.match, "plan") if obj.ref not in listed)
+    for release in _releases(going):
+        yield Note(f"The record and hooks of Helm release {release} need --release {release}.")
+
+
+def _releases(objects: Iterable[Obj]) -> list[str]:
+    return sorted({"/".join(release) for release in map(release_of, objects) if release[1]})
+
+
+def _missed(recipe: Recipe, controllers: list[Selector], scene: Scene) -> Iterator[Finding]:
+    """`select` knows the usual names. Under others, the product would only lose its CRDs."""
+    staying = find(scene, controllers, "staying")
+    if missed := [obj for obj in staying if not scene.reach.sparing.is_wanted(obj)]:
+        refs = [obj.ref for obj in missed]
+        flags = tuple(word for release in _releases(missed) for word in ("--release", release))
+        remedies = [Remedy("Remove its release too", flags)] if flags else []
+        yield Risk(
+            "recipe",
+            f"Recipe {recipe.name} does not select {words.describe(refs)}, though that is part of "
+            "the product. Add its installation to the target, with --release, -f or -l.",
+            chains(scene, refs),
+            (*remedies, keep(scene, f"Leave {words.agree(refs, 'it', 'them')}", refs)),
+        )

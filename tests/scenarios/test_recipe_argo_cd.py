@@ -47,3 +47,30 @@ def test_the_generic_order_and_the_destroying_route_cascade(cluster, cli, route)
     cli("apply", "-f", cluster.manifest(argo.manifest[1:]), *RUN, *route, expect=0)
 
     assert not cluster.get(site)
+
+
+def test_a_controller_that_manages_itself_is_stopped_and_a_second_one_is_a_risk(cluster, cli):
+    argo, name = ArgoCD(cluster), "argocd-application-controller"
+    argo.controller["spec"]["template"] = m.pod_template(name, account=name, shutdown=1)
+    argo.install().deploy(argo.application("argocd", [argo.controller]))
+    old = ArgoCD(cluster, cluster.name("old"))
+    cluster.apply(old.manifest)
+    cluster.wait_ready(argo.controller)
+    only_old = ("-f", cluster.manifest(old.manifest[1:]), "--keep=crd")
+    assert "managed-data" in plan(cli, *only_old, "--instances", expect=3).risks
+
+    cli("apply", "--recipe", "argo-cd", *RUN, expect=0)
+
+
+def test_a_controller_that_an_operator_runs_goes_with_its_owner(cluster, cli):
+    argo, _, site = deploy(cluster)
+    crd = cluster.apply(m.crd("argoproj.io", "ArgoCD"))
+    instance = cluster.apply(m.obj(crd, "argocd", argo.namespace))
+    owners = {"ownerReferences": [m.owner_reference(instance, controller=True)]}
+    cluster.patch(argo.controller, {"metadata": owners})
+    target = ("argocd/argocd", "application/all", "application/site", "-n", argo.namespace)
+
+    cli("apply", *target, *RUN, expect=0)
+
+    assert not cluster.audit.entries(verb="patch", resource="statefulsets", user="tester")
+    assert cluster.get(site) and not cluster.get(argo.controller)

@@ -2,6 +2,7 @@
 
 from sandbox import manifests as m
 from tests.stand_ins.cert_manager import CHALLENGE_FINALIZER, CertManager
+from tests.support.charts import Release
 from tests.support.plans import plan
 
 
@@ -44,19 +45,30 @@ def test_issued_secrets_stay_unless_purged(cluster, cli):
 
 def test_an_ingress_cannot_get_its_secret_adopted_again_where_the_crds_stay(cluster, cli):
     product, secrets, _ = issue(cluster)
+    # As a subchart with an alias, in a release of another name.
+    labels = product.controller["metadata"]["labels"]
+    labels |= {"app.kubernetes.io/name": "certmanager", "app.kubernetes.io/instance": "platform"}
+    release = Release(cluster, "platform", product.namespace)
+    release.install(product.manifest[1:], "--take-ownership")
     keep = ("--keep", "crd", "--instances")
+    refusal = cli("plan", "--recipe", "cert-manager", "--instances", expect=3).stdout
+    assert "does not select Deployment" in refusal
+    assert f"--release {product.namespace}/platform" in refusal
 
-    cli("apply", "--recipe", "cert-manager", *keep, "--yes", "--timeout=40s", expect=0)
+    cli("apply", *release.target, *keep, "--yes", "--timeout=40s", expect=0)
 
     assert not cluster.get(product.controller)
     assert not cluster.list(product.certificate_crd)
     assert_left_alone(cluster, secrets)
 
 
-def test_purge_removes_issued_secrets_with_consent(cluster, cli):
-    product, secrets, _ = issue(cluster)
-    consent = ("--purge", "--instances", "--allow", "managed-data")
+def test_purge_removes_issued_secrets_with_consent_unless_they_are_kept(cluster, cli):
+    product, (api, web), _ = issue(cluster)
+    target = ("--recipe", "cert-manager", "--purge", "--instances")
+    assert "--keep secret/web" in cli("plan", *target, expect=3).stdout
+    consent = ("--keep", "secret/web", "--allow", "managed-data")
 
-    cli("apply", "--recipe", "cert-manager", *consent, "--yes", "--timeout=40s", expect=0)
+    cli("apply", *target, *consent, "--yes", "--timeout=40s", expect=0)
 
-    assert not cluster.existing(secrets, product.crds, product.controller)
+    assert not cluster.existing(api, product.crds, product.controller)
+    assert_left_alone(cluster, [web])

@@ -26,9 +26,19 @@ def test_refuses_while_in_use_then_leaves_the_data(cluster, cli):
         assert [c[-1] for c in refused.risks["managed-data"]] == ["CephBlockPool/replicapool"]
         assert refused.chores == []
 
-    cli("apply", *target, *RUN, expect=0)
+    shop = cluster.namespace("shop")
+    rook.claim_bucket("photos", shop)
+    unlabelled = rook.claim_bucket("scratch", shop)
+    for obj in (unlabelled, m.secret("scratch", shop)):
+        cluster.patch(obj, {"metadata": {"labels": None}})
+    target = ("-f", cluster.manifest(rook.manifest), "--instances")
+    assert "managed-data" in plan(cli, "objectbucketclaim/photos", "-n", shop, expect=3).risks
+    unknown = plan(cli, *target, expect=3).risks["managed-data"]
+    assert {chain[0] for chain in unknown} == {"ObjectBucketClaim/scratch"}
 
-    assert rook.pools == {"replicapool"}
+    cli("apply", *target, "--allow=managed-data", *RUN, expect=0)
+
+    assert (rook.pools, rook.buckets) == ({"replicapool"}, {"photos"})
     assert not cluster.existing(rook.manifest, rook.wipe)
     keys = cluster.get(rook.keys)
     assert not finalizers_of(keys)
@@ -46,13 +56,21 @@ def test_the_generic_order_deletes_the_pools(cluster, cli):
 
 def test_purge_confirms_the_wipe_and_keeps_the_operator_until_it_is_done(cluster, cli):
     rook = Rook(cluster).install()
-    target = ("--recipe", "rook-ceph", "--purge")
+    claim = rook.claim_bucket("photos", cluster.namespace("shop"))
+    target = (
+        "--recipe",
+        "rook-ceph",
+        "--purge",
+        "crd/objectbucketclaims.objectbucket.io",
+        "--instances",
+    )
     cli("apply", *target, *RUN, expect=3)
     assert not cluster.audit.writes()
 
     cli("apply", *target, "--allow=managed-data", *RUN, expect=0)
 
-    assert not rook.pools
+    assert not (rook.pools or rook.buckets)
+    cluster.audit.assert_order(claim, rook.pool)
     assert has_condition(cluster.get(rook.wipe), "Complete")
     done = next(
         e for e in cluster.audit.history(rook.wipe) if e.response["status"].get("succeeded")

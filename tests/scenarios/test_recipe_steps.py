@@ -187,3 +187,41 @@ def test_a_misspelt_kind_is_bad_input(cluster, cli, file):
     assert "mill.json: preserve.keep[0].objects[0].kind: The cluster has no Deplyoment" in lines
     assert all(f"`{kind}`?" in lines for kind in ("Deployment", mill.wheel_kind, "ConfigMap"))
     assert "Pump" not in lines
+
+
+def test_a_stop_that_is_undone_fails_and_names_the_writer(cluster, cli, file):
+    mill = Mill(cluster, grinds=False)
+    # Its Pod outlasts many looks, each of which finds the Deployment started again.
+    cluster.patch(mill.deployment, {"spec": {"template": m.pod_template("mill", shutdown=1)}})
+    keeper = m.deployment("keeper", mill.home, account="keeper")
+    rules = [m.rule("apps", "deployments")]
+    cluster.apply([*m.rbac("keeper", mill.home, rules, cluster_wide=False), keeper])
+
+    def restore(process, deployment):
+        if deployment["spec"]["replicas"] == 0:
+            process.patch(deployment, {"spec": {"replicas": 1}})
+
+    cluster.controller(keeper).watch("Deployment", restore, namespace=mill.home).start()
+    cluster.wait_ready(keeper)
+    target = mill.recipe(file, {do: mill.steps()[do] for do in ("stop", "release")})
+
+    result = flowing(cli("apply", *target, "--yes", expect=1))
+
+    assert "is started again whenever it is stopped" in result
+    assert "keeper" in result.partition("It is written by")[2]
+    assert finalizers_of(cluster.get(mill.wheel)) == [mill.finalizer]
+
+
+def test_a_recipe_that_selects_or_lists_nothing_does_not_pass_in_silence(cluster, cli, file):
+    mill = Mill(cluster, grinds=False)
+    marks = {"meta.helm.sh/release-name": "mill", "meta.helm.sh/release-namespace": mill.home}
+    cluster.patch(mill.deployment, {"metadata": {"annotations": marks}})
+    slip = {"why": "it drains", "objects": [{"kind": mill.wheel_kind}], "inventory": "staus.sacks"}
+    target = mill.recipe(file, destroys=[slip])
+
+    planned = plan(cli, *target, expect=3)
+    assert planned.risks["managed-data"] == [["Wheel/wheel"]]
+    assert any(f"--release {mill.home}/mill" in note for note in planned.document["notes"])
+
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"select": []}))
+    assert "has no `select`" in cli("plan", *target, expect=2).stderr

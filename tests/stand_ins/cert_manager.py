@@ -23,6 +23,8 @@ class CertManager:
             account="cert-manager",
             labels=labels | {"app.kubernetes.io/component": "controller"},
         )
+        container = self.controller["spec"]["template"]["spec"]["containers"][0]
+        container["image"] = "example.invalid/cert-manager-controller"
         rules = [
             m.rule(GROUP, "certificates", "*"),
             m.rule(f"acme.{GROUP}", "challenges"),

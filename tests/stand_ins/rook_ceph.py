@@ -1,4 +1,4 @@
-"""A stand-in for the Rook operator v1.20.6. `pools` is what Ceph holds."""
+"""A stand-in for the Rook operator v1.20.6. `pools` and `buckets` are what Ceph holds."""
 
 import time
 
@@ -6,6 +6,7 @@ from sandbox import manifests as m
 
 GROUP = "ceph.rook.io"
 PROTECTION = "ceph.rook.io/disaster-protection"
+BUCKET_FINALIZER = "objectbucket.io/finalizer"
 CONFIRMATION = "yes-really-destroy-data"
 WIPE_DELAY = 5  # The operator looks this often for the daemons to be gone.
 
@@ -15,12 +16,15 @@ class Rook:
         self._cluster = cluster
         self._wipe_at = None
         self.pools = {"replicapool"}
+        self.buckets = set()
         self.namespace = home = cluster.name("rook")
         meta = {"labels": {"app.kubernetes.io/part-of": "rook-ceph-operator"}}
         self.crds = [m.crd(GROUP, "CephCluster"), m.crd(GROUP, "CephBlockPool")]
+        self.claim_crd = m.crd("objectbucket.io", "ObjectBucketClaim")
         self.operator = m.deployment("rook-ceph-operator", home, account="rook-ceph-system", **meta)
         rules = [
             m.rule(GROUP, "cephclusters cephblockpools"),
+            m.rule("objectbucket.io", "objectbucketclaims"),
             m.rule("", "secrets"),
             m.rule("batch", "jobs", "*"),
         ]
@@ -51,6 +55,28 @@ class Rook:
         cluster.wait_finalizer(self.ceph, f"cephcluster.{GROUP}")
         cluster.wait_finalizer(self.pool, f"cephblockpool.{GROUP}")
         return self
+
+    def claim_bucket(self, name, namespace):
+        """The first claim brings its CRD, which `manifest` then holds too."""
+        cluster = self._cluster
+        if self.claim_crd not in self.manifest:
+            self.manifest.append(self.claim_crd)
+            cluster.apply(self.claim_crd)
+            provisioner = cluster.controller(self.operator, "rook")
+            provisioner.finalize(self.claim_crd, BUCKET_FINALIZER, on_cleanup=self._delete_bucket)
+            provisioner.start()
+        self.buckets.add(name)
+        labels = {"bucket-provisioner": f"{self.namespace}.{GROUP}-bucket"}
+        meta = {"labels": labels, "finalizers": [BUCKET_FINALIZER]}
+        claim = cluster.apply(m.obj(self.claim_crd, name, namespace, **meta), manager="rook")
+        cluster.apply(m.secret(name, namespace, owners=[claim], **meta), manager="rook")
+        return claim
+
+    def _delete_bucket(self, process, claim):
+        meta = claim["metadata"]
+        self.buckets.discard(meta["name"])
+        if keys := process.get(m.secret(meta["name"], meta["namespace"])):
+            process.remove_finalizer(keys, BUCKET_FINALIZER)
 
     def _delete_pool(self, _process, pool):
         self.pools.discard(pool["metadata"]["name"])

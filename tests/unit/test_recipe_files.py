@@ -16,6 +16,9 @@ from teardown.recipes.shipped import shipped_files
 ROOT = Path(__file__).parents[2]
 DOCS = (ROOT / "docs/recipes.md").read_text()
 EXAMPLE = re.search(r"```yaml\n(.*?)```", DOCS, re.DOTALL)[1]
+PATCH, SECRETS, LEAK = "- do: patch", "objects: [{kind: Secret}]", ", merge: {data: {k: eA==}}"
+STEP = "- {{do: {}, why: w, {}}}\n    " + PATCH
+JOB = "- {{do: job, why: w, name: j, namespace: x, spec: {{template: {}}}}}\n    " + PATCH
 
 
 def test_the_published_schema_is_current(cli):
@@ -70,9 +73,18 @@ def test_recipes_are_listed_and_printed_without_a_cluster(cli):
         ("kind: Secret", "kind: v1/Secret", "preserve.keep[0].objects[0].kind", "`Kind.group`"),
         ("labels:", "fields:", "preserve.keep[0].objects[0].fields", "Only the metadata"),
         ("status.phase", "metadata.name", "preserve.steps[1].untilNone[0].fields", "outside"),
+        (PATCH, STEP.format("stop", SECRETS), "preserve.steps[0].objects[0].kind", "a workload"),
+        (PATCH, STEP.format("patch", SECRETS + LEAK), "preserve.steps[0].merge.data", "values"),
+        (PATCH, JOB.format("x"), "preserve.steps[0].spec.template", "a mapping, got text"),
+        (
+            PATCH,
+            JOB.format("{spec: {containers: {name: a}}}"),
+            "preserve.steps[0].spec.template.spec.containers",
+            "a list, got a mapping",
+        ),
         (EXAMPLE, "", "top level", "Expected a mapping, got nothing"),
     ],
-    ids=range(20),
+    ids=range(24),
 )
 def test_a_mistake_names_the_file_the_field_and_what_was_expected(
     tmp_path, right, wrong, field, expected

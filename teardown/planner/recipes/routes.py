@@ -8,7 +8,7 @@ from typing import Any
 
 from teardown.model import kinds, words
 from teardown.model.objects import Obj, dig
-from teardown.model.plan import Remedy, Risk
+from teardown.model.plan import Risk
 from teardown.model.recipe import DeleteStep, Destroys, JobStep, Recipe, Route
 from teardown.model.refs import Ref
 from teardown.model.request import Options
@@ -19,7 +19,7 @@ from teardown.planner.recipes.doubts import doubts
 from teardown.planner.recipes.finding import applies, find, gaps
 from teardown.planner.recipes.jobs import left_behind
 from teardown.planner.recipes.steps import released, sequence
-from teardown.planner.risks.common import allow, chains
+from teardown.planner.risks.common import allow, chains, keep
 from teardown.planner.scene import Scene
 from teardown.planner.selection import Selection, Source
 
@@ -53,9 +53,9 @@ def _apply(scene: Scene, recipe: Recipe) -> Scene:
     selection.recipes.append(f"{recipe.name} ({'destroying' if destroy else 'preserving'} route)")
     for also in (clause for clause in route.also if applies(scene, clause)):
         selection.pick((obj.ref for obj in find(scene, also.objects, "cluster")), Source.LISTED)
-    for keep in (clause for clause in route.keep if applies(scene, clause)):
-        reason = f"recipe {recipe.name}: {keep.why}"
-        selection.kept |= {obj.ref: reason for obj in find(scene, keep.objects, "cluster")}
+    for kept in (clause for clause in route.keep if applies(scene, clause)):
+        reason = f"recipe {recipe.name}: {kept.why}"
+        selection.kept |= {obj.ref: reason for obj in find(scene, kept.objects, "cluster")}
     for step in route.steps:
         if isinstance(step, JobStep) and applies(scene, step):
             selection.pick(left_behind(recipe, step, scene), Source.LISTED)
@@ -88,14 +88,12 @@ def _refusals(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding]:
 
 def _destruction(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding]:
     for clause in (clause for clause in route.destroys if applies(scene, clause)):
-        paths = {
-            (*scene.reach.chain(obj.ref), *managed)
-            for obj in _armed(scene, clause.objects)
-            for managed in _managed(scene, obj, clause)
-        }
+        armed = {obj.ref: _managed(scene, obj, clause) for obj in _armed(scene, clause.objects)}
+        paths = {(*scene.reach.chain(ref), *path) for ref, found in armed.items() for path in found}
         if paths:
             doomed = words.describe({path[-1] for path in paths})
-            remedies: tuple[Remedy, ...] = (allow("Destroy that", "managed-data"),)
+            causes = [ref for ref, found in armed.items() if found]
+            remedies = (allow("Destroy that", "managed-data"), keep(scene, "Leave that", causes))
             summary = f"By recipe {recipe.name}, this destroys {doomed}: {clause.why}"
             yield Risk("managed-data", summary, tuple(sorted(paths)), remedies)
 
@@ -108,7 +106,9 @@ def _managed(scene: Scene, obj: Obj, clause: Destroys) -> list[tuple[Ref, ...]]:
     if clause.inventory is None:
         return [()]
     entries = values_at(scene.snapshot.detailed([obj])[0].body, clause.inventory)
-    return [(ref,) for ref in map(inventory_ref, entries) if ref and ref not in scene.reach]
+    listed = [ref for ref in map(inventory_ref, entries) if ref]
+    # A lost status, or a slip in the path, is no proof that it manages nothing.
+    return [(ref,) for ref in listed if ref not in scene.reach] if listed else [()]
 
 
 def inventory_ref(entry: Any) -> Ref | None:

@@ -25,6 +25,7 @@ from teardown.planner.findings import Finding, Need, Strength, Task
 from teardown.planner.recipes import serving
 from teardown.planner.recipes.finding import applies, find, gaps, taken_along
 from teardown.planner.recipes.jobs import job_task
+from teardown.planner.recipes.unfinished import unfinished
 from teardown.planner.scene import Scene
 
 
@@ -32,6 +33,7 @@ def sequence(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding]:
     steps = {number: s for number, s in enumerate(route.steps, 1) if applies(scene, s)}
     yield from serving.dead_controllers(recipe, steps.values(), scene)
     previous: set[Ref] = set()
+    earlier: set[Ref] = set()
     for number, step in steps.items():
         if isinstance(step, DeleteStep):
             starts = {obj.ref for obj in find(scene, step.objects, "plan")}
@@ -45,11 +47,14 @@ def sequence(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding]:
             findings = list(_task(recipe, step, f"{recipe.name} {number}", scene))
             starts = ends = {finding.ref for finding in findings if isinstance(finding, Task)}
             yield from findings
+            for task in (f for f in findings if isinstance(f, Task) and isinstance(f.action, Stop)):
+                yield from unfinished(recipe, task, earlier, scene)
         if starts:
             yield Need(previous - starts, starts, step.why, Strength.RECIPE)
             servers = [server.ref for server in serving.servers(scene, step)]
             yield Need(ends, servers, "after what it serves", Strength.RECIPE)
             previous = ends
+            earlier |= ends
 
 
 def released(scene: Scene, step: RecipeStep) -> set[tuple[Ref, str]]:
