@@ -11,8 +11,8 @@ from sandbox.commands import TEARDOWN
 _RUNS = 30
 _COMPLETING = {
     "_TEARDOWN_COMPLETE": "bash_complete",
-    "COMP_WORDS": "teardown apply --al",
-    "COMP_CWORD": "2",
+    "TYPED": "teardown apply --al",
+    "REPLACED": "--al",
 }
 
 
