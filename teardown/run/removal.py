@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from functools import partial
 
 from teardown.cluster.api import Policy
@@ -10,6 +11,7 @@ from teardown.model import kinds
 from teardown.model.actions import Mode
 from teardown.model.events import Cause, Gone, Notice, Terminating
 from teardown.model.objects import Obj, Owner
+from teardown.model.refs import GroupKind
 from teardown.planner import workloads
 from teardown.run.admission import Admission
 from teardown.run.state import Blocked, RunState, each
@@ -24,6 +26,10 @@ class Remover:
         self._run = run
         self._admission = admission
         self._owner_reads: dict[str, asyncio.Task[Obj | None]] = {}
+        # No kind fills the queue of requests, so that all their controllers have work.
+        self._turns: dict[GroupKind, asyncio.Semaphore] = defaultdict(
+            partial(asyncio.Semaphore, run.api.http.concurrency)
+        )
 
     async def remove_all(
         self, step: int, objects: list[Obj], mode: Mode, policy: Policy = "Background"
@@ -74,13 +80,7 @@ class Remover:
                     return None
             else:
                 exact = mode == Mode.OWNED or conflicts < _MOST_CONFLICTS
-                send = partial(
-                    run.api.delete,
-                    obj.ref,
-                    obj.uid,
-                    version=obj.version if exact else "",
-                    policy=policy,
-                )
+                send = partial(self._send, obj, exact, policy)
                 try:
                     return await self._admission.write(obj.ref, "delete", send)
                 except ApiError as error:
@@ -94,6 +94,11 @@ class Remover:
             obj = await run.reread(obj)
             self._check_still_wanted_gone(obj, reviewed)
         return obj
+
+    async def _send(self, obj: Obj, exact: bool, policy: Policy) -> Obj | None:
+        async with self._turns[obj.ref.gk]:
+            version = obj.version if exact else ""
+            return await self._run.api.delete(obj.ref, obj.uid, version=version, policy=policy)
 
     def _check_still_wanted_gone(self, obj: Obj | None, reviewed: Obj) -> None:
         sparing = self._run.scene.reach.sparing

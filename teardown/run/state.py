@@ -46,18 +46,7 @@ def condensed(causes: Iterable[Cause]) -> tuple[Cause, ...]:
 
 async def each(jobs: Iterable[Awaitable[object]]) -> None:
     """Runs all jobs to their end, so that one object's failure does not abandon the others."""
-    tasks = []
-    try:
-        for job in jobs:
-            tasks.append(asyncio.ensure_future(job))
-            # Steps take turns in the queue of requests, so that all their controllers have work.
-            await asyncio.sleep(0)
-    except asyncio.CancelledError:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        raise
-    results = await asyncio.gather(*tasks, return_exceptions=True)
+    results = await asyncio.gather(*jobs, return_exceptions=True)
     errors = [result for result in results if isinstance(result, BaseException)]
     for error in errors:
         if not isinstance(error, TeardownError):

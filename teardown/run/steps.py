@@ -1,7 +1,6 @@
 """Carries out one step, whatever its action."""
 
 from collections.abc import Callable
-from functools import partial
 
 from teardown.cluster.api import Policy
 from teardown.model.actions import Handover, Patch, Release, Remove, Run, Stop, Wait
@@ -29,8 +28,8 @@ class Performer:
         run, action = self._run, step.action
         match action:
             case Remove():
-                gates = partial(pass_gates, run, self.remover, step, action.gates)
-                await each(check() for check in (gates, partial(check_descendants, run, action)))
+                gates = pass_gates(run, self.remover, step, action.gates)
+                await each([gates, check_descendants(run, action)])
                 async with dependents_kept(run, self.editor, action):
                     objects = [run.latest(item) for item in action.items]
                     policy: Policy = "Orphan" if action.orphan else "Background"
