@@ -142,7 +142,7 @@ class Client:
         )
         api_version, name = type_of(kind)
         stamp = {"apiVersion": api_version, "kind": name}
-        return listing | {"items": [item | stamp for item in listing["items"] or ()]}
+        return listing | {"items": [item | stamp for item in listing.get("items") or ()]}
 
     def patch(self, obj: Obj, patch: Obj | Sequence[Obj], subresource: str = "") -> Obj:
         """A dict is a merge patch, a list a JSON Patch."""

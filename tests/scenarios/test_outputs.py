@@ -128,7 +128,8 @@ def test_closed_streams_stop_nothing_and_keep_the_exit_code(cluster):
 
 
 def test_an_interruption_while_the_program_loads_has_its_exit_code(cli, tmp_path):
-    (tmp_path / "yarl.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
+    # Not a real signal, which a suite that runs in the background would ignore.
+    (tmp_path / "yarl.py").write_text("raise KeyboardInterrupt")
 
     cli("apply", "ns/x", "--yes", env={"PYTHONPATH": tmp_path}, expect=130)
 
