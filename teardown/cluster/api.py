@@ -108,13 +108,14 @@ class Api:
         return await pages(0)
 
     async def _routed(self, kind: Kind, name: str | None, request: Callable[[], Awaitable[T]]) -> T:
-        """Lets a 404 through only if it names the object, or the kind is no longer served."""
+        """Lets a 404 through only if it names what is missing, or the kind is withdrawn."""
 
         async def attempt() -> T:
             try:
                 return await request()
             except ApiError as error:
-                if not error.means(404) or error.missing == name or await self._is_withdrawn(kind):
+                is_named = bool(name and error.missing)
+                if not error.means(404) or is_named or await self._is_withdrawn(kind):
                     raise
                 raise Unrouted(self.http.connection.server, error) from None
 

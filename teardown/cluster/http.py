@@ -154,6 +154,7 @@ class Http:
             )
             self.retries.contacted = True
             if response.status < 300:
+                self.retries.note_success()
                 return response
             error = self._error(response, await response.read())
             if renewed or not error.means(401) or not self.connection.reject(credentials):
@@ -178,7 +179,7 @@ class Http:
         except (aiohttp.ClientError, OSError) as error:
             # A quick restart refuses no connection. It only breaks those that were open.
             if self.retries.contacted and not isinstance(error, TimeoutError):
-                self.retries.broken_at = time.monotonic()
+                self.retries.note_break()
             raise Unreachable(
                 f"Cannot reach {self.connection.server} (context {self.connection.context}): "
                 f"{_cause(error)}. Check the network and the kubeconfig, then run again.",

@@ -19,7 +19,7 @@ _WARM_UP = 10.0
 class Retries:
     def __init__(self) -> None:
         self.contacted = False
-        self.broken_at = -math.inf
+        self._warm_at = -math.inf
         self.outage_patience = 60.0
         self.error_patience = 6.0
         self._struggling: dict[object, BaseException] = {}
@@ -34,6 +34,13 @@ class Retries:
         self.outage_patience = math.inf
         self.error_patience = 60.0
 
+    def note_break(self) -> None:
+        self._warm_at = time.monotonic() + _WARM_UP
+
+    def note_success(self) -> None:
+        """The server's caches have filled, so only refusals still on their way are in doubt."""
+        self._warm_at = min(self._warm_at, time.monotonic() + 1)
+
     def patience(self, error: BaseException | None) -> float:
         """For how long a request that keeps failing this way is worth repeating."""
         if isinstance(error, Unreachable) and not error.lasting:
@@ -47,7 +54,7 @@ class Retries:
         if error.status >= 500:
             return self.error_patience
         # A server that has just restarted refuses everyone until its caches fill.
-        warming_up = time.monotonic() - self.broken_at < _WARM_UP
+        warming_up = time.monotonic() < self._warm_at
         return _WARM_UP if warming_up and error.status in (401, 403) else 0
 
     async def call(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 
 from teardown.model import kinds
 from teardown.model.conventions import custom_finalizers
@@ -13,6 +14,8 @@ from teardown.planner.controllers import Controllers, is_related
 from teardown.planner.reach import Entry, Extension, Reach, Why, by_ref
 from teardown.planner.selection import Source
 from teardown.planner.sparing import held_by
+
+_RERUN_WINDOW = 3600
 
 
 def dependents_of_the_departed(reach: Reach) -> Iterator[Entry]:
@@ -39,13 +42,15 @@ def _departed(reach: Reach, obj: Obj, owner: Owner) -> Ref | None:
 def pods_of_the_departed(reach: Reach) -> Iterator[Entry]:
     """Once an operand and its StatefulSet have gone, only its name ties a stopping Pod to them."""
     snapshot = reach.snapshot
+    homes = {r.name if r.gk == kinds.NAMESPACE else r.namespace for r in reach.selection.picks}
     absent: dict[str, list[Ref]] = defaultdict(list)
     for ref in sorted(reach.selection.picks.keys() - snapshot.by_ref.keys()):
         if ref.gk == kinds.CRON_JOB or kinds.is_custom(ref.group):
             absent[ref.namespace].append(ref)
     for pod in by_ref(obj for obj in snapshot.dangling() if obj.ref.gk == kinds.POD):
         if pod.terminating and pod.ref not in reach:
-            nearby = (*absent[pod.ref.namespace], *absent[EVERYWHERE])
+            home = pod.ref.namespace
+            nearby = (*absent[home], *(absent[EVERYWHERE] if home in homes else ()))
             via = next((ref for ref in nearby if f"-{ref.name}-" in f"-{pod.ref.name}"), None)
             if via and reach.is_garbage(pod):
                 yield Entry(pod, Why.STOPPING, via)
@@ -115,8 +120,17 @@ def volumes_of_the_departed(reach: Reach) -> Iterator[Entry]:
         doomed = volume.field("spec", "persistentVolumeReclaimPolicy") == "Delete"
         if doomed and claim.get("uid") and claim["uid"] not in snapshot.by_uid:
             ref = Ref(*kinds.CLAIM, claim["namespace"], claim["name"])
-            if (via := _removed_home(reach, ref)) and snapshot.is_absent(ref):
+            via = _removed_home(reach, ref)
+            if via and snapshot.is_absent(ref) and (via == ref or _is_recent(volume, snapshot.now)):
                 yield Entry(volume, Why.VOLUME, via)
+
+
+def _is_recent(volume: Obj, now: float) -> bool:
+    """A volume that was released long ago is no part of removing its namespace."""
+    since = volume.field("status", "lastPhaseTransitionTime")
+    return volume.field("status", "phase") == "Bound" or bool(
+        since and now - datetime.fromisoformat(since).timestamp() < _RERUN_WINDOW
+    )
 
 
 def requested_instances(reach: Reach) -> Iterator[Entry]:

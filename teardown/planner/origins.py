@@ -14,8 +14,12 @@ from teardown.planner.references import References
 from teardown.planner.scene import Scene
 
 _FOREIGN = (Why.INSTANCE, Why.CONTENT)
-_BYSTANDERS = {"teardown", *conventions.CLUSTER_MANAGERS}
+_BYSTANDERS = {"teardown", "kube-scheduler", "calico", "multus", *conventions.CLUSTER_MANAGERS}
 _TOKEN = re.compile(r"(\w+)-(?:token|dockercfg)-[a-z0-9]{5}")
+_TOKEN_MARKS = (
+    "kubernetes.io/service-account.name",
+    "openshift.io/internal-registry-auth-token.service-account",
+)
 
 
 class Origins:
@@ -120,7 +124,9 @@ class Origins:
         on_openshift = Ref(*kinds.ROLE_BINDING, ref.namespace, "system:image-builders") in known
         accounts = {"default", "builder", "deployer"} if on_openshift else {"default"}
         token = _TOKEN.fullmatch(ref.name) if ref.gk == kinds.SECRET else None
-        account = token[1] if token else ref.name if ref.gk == kinds.ACCOUNT else None
+        account = ref.name if ref.gk == kinds.ACCOUNT else None
+        if token and token[1] in map(obj.annotations.get, _TOKEN_MARKS):
+            account = token[1]
         return account in accounts and not conventions.was_installed(obj)
 
     def _has_outside_holder(self, lease: Obj) -> bool:

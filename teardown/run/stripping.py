@@ -12,6 +12,7 @@ from teardown.model.events import Cause
 from teardown.model.objects import Obj
 from teardown.model.snapshot import Snapshot
 from teardown.planner.causes.liveness import Liveness, State
+from teardown.planner.reach import Why
 from teardown.planner.sparing import is_cluster_made
 from teardown.run.admission import Admission
 from teardown.run.editing import Editor
@@ -67,7 +68,7 @@ class Stripper:
             if e.obj.finalizers and e.obj.uid not in run.gone
         )
         objects = {obj.uid: obj for place in places for obj in snapshot.objects(*place)}
-        ours = [obj for obj in objects.values() if run.is_ours(obj.uid)]
+        ours = [obj for obj in objects.values() if self._is_surely_ours(obj)]
         # What the cluster put in a namespace is in no plan, but can hold it all the same.
         for home in [obj.ref.name for obj in ours if obj.ref.gk == kinds.NAMESPACE]:
             ours += (
@@ -82,6 +83,13 @@ class Stripper:
                     if verdict.state in (State.ABSENT, State.DOWN):
                         found.append(_Suspect(obj, name, (obj.version, liveness.history(verdict))))
         return found
+
+    def _is_surely_ours(self, obj: Obj) -> bool:
+        """A Pod that only its name ties to the target is awaited, and no more."""
+        reach = self._run.scene.reach
+        entry = reach.entries.get(obj.ref)
+        guessed = entry and entry.why == Why.STOPPING and entry.via not in reach
+        return self._run.is_ours(obj.uid) and not guessed
 
     async def _strip(self, suspects: list[_Suspect]) -> None:
         run, obj = self._run, suspects[0].obj

@@ -82,7 +82,9 @@ class Operator:
         assert self._cluster.inventory() == self._before
         audit.assert_order(dams.sluices, dams.dam, dams.keeper)
         audit.assert_order(dams.sluices, dams.sluice_crd)
-        audit.assert_order(self._pods, dams.keeper_rbac, dams.namespace)
+        # Cluster-wide RBAC and the namespace do not need each other.
+        audit.assert_order(self._pods, dams.keeper_rbac)
+        audit.assert_order(self._pods, dams.keeper_rbac[0], dams.namespace)
         cleaners = {audit.finalizer_removed(s, dams.sluice_finalizer).user for s in dams.sluices}
         assert cleaners == {dams.gates_controller.user}
         cleaner = audit.finalizer_removed(dams.dam, dams.dam_finalizer).user

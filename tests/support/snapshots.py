@@ -12,6 +12,7 @@ from teardown.planner.scene import Scene
 from teardown.planner.selection import Selection, Source
 
 GROUP = "dams.example.org"
+NOW = 86400  # 1970-01-02.
 DAM, SLUICE = (GROUP, "Dam"), (GROUP, "Sluice")
 _CLUSTER_SCOPED = {
     *(kinds.NAMESPACE, kinds.CRD, kinds.NODE, kinds.VOLUME, kinds.STORAGE_CLASS, DAM),
@@ -74,7 +75,7 @@ def rbac(path, resources, verbs=("update",), group=GROUP, **options):
 
 
 def plan_for(objects, picks, source=Source.LISTED, unlistable=(), **options):
-    snapshot = Snapshot(Cluster("test", "", "", ""), Caller("me"), Catalog(KINDS), 0)
+    snapshot = Snapshot(Cluster("test", "", "", ""), Caller("me"), Catalog(KINDS), NOW)
     snapshot.add(objects)
     selection = Selection()
     selection.add_target("the test's picks", [pick.ref for pick in picks], source)

@@ -3,9 +3,10 @@
 import pytest
 
 from teardown.model import kinds
+from teardown.model.actions import Release
 from teardown.model.objects import Obj, Writer
 from teardown.model.refs import Ref
-from tests.support.snapshots import GROUP, SLUICE, crd, deployment, obj, plan_for, rbac
+from tests.support.snapshots import DAM, GROUP, SLUICE, crd, deployment, obj, plan_for, rbac
 
 HOME = obj(kinds.NAMESPACE, "op")
 
@@ -29,6 +30,7 @@ def operator(path, verbs=("*",)):
     ("gk", "writers", "rival", "verbs", "is_own"),
     [
         (kinds.SECRET, ["manager"], False, ["*"], True),
+        (kinds.CLAIM, ["keeper", "kube-scheduler"], False, ["*"], True),
         (kinds.SECRET, ["manager"], True, ["*"], False),
         (kinds.SECRET, ["manager"], False, ["patch"], False),
         (SLUICE, ["manager"], False, ["*"], False),
@@ -49,8 +51,10 @@ def test_what_a_field_manager_proves(gk, writers, rival, verbs, is_own):
 
 @pytest.mark.parametrize("openshift", [True, False])
 def test_what_the_platform_puts_in_every_namespace_is_not_foreign(openshift):
+    token = {"kubernetes.io/service-account.name": "default"}
     made = [
-        obj(kinds.SECRET, "op/default-token-x7k2p", writer="kube-controller-manager"),
+        obj(kinds.SECRET, "op/default-token-x7k2p", annotations=token, writer="k3s"),
+        obj(kinds.SECRET, "op/default-token-vault", writer="a-script"),
         obj(kinds.ACCOUNT, "op/builder", writer="openshift-controller-manager"),
         *([obj(kinds.ROLE_BINDING, "op/system:image-builders")] if openshift else []),
     ]
@@ -58,7 +62,7 @@ def test_what_the_platform_puts_in_every_namespace_is_not_foreign(openshift):
     plan = plan_for([HOME, *made], [HOME])
 
     foreign = [chain[-1].name for risk in plan.risks for chain in risk.chains]
-    assert foreign == ([] if openshift else ["builder"])
+    assert foreign == ["default-token-vault", *([] if openshift else ["builder"])]
 
 
 def test_a_client_is_not_mistaken_for_the_controller_that_wrote_the_finalizer():
@@ -110,3 +114,50 @@ def test_orphaning_covers_what_instances_reaches():
     plan = plan_for(objects, keeper[:1], instances=True, cascade="orphan")
 
     assert removed(plan) == {keeper[0].ref, sluice.ref}
+
+
+def clears_finalizers(plan):
+    return any(isinstance(step.action, Release) for step in plan.steps)
+
+
+@pytest.mark.parametrize("is_its_own", [True, False])
+def test_a_lease_can_stop_a_finalizers_removal_but_not_the_refusal(is_its_own):
+    sluice = obj(SLUICE, "team/a", finalizers=[f"{GROUP}/close"], writer="keeper")
+    resources = ["sluices", "leases"] if is_its_own else ["sluices"]
+    parts = [*deployment("op/keeper", "keeper"), *rbac("op/keeper", resources, group="*")]
+    spec = {"holderIdentity": "node-1", "renewTime": "1970-01-02T00:00:00Z"}
+    lease = obj(kinds.LEASE, "locks/leader", writer="keeper", spec=spec)
+
+    plan = plan_for([sluice, lease, *parts], parts, strip_finalizers=True)
+
+    assert risks(plan) == {"stranded"} and clears_finalizers(plan) == is_its_own
+
+
+@pytest.mark.parametrize("unlistable", [(), kinds.WORKLOADS])
+def test_a_controller_that_cannot_be_looked_for_is_not_taken_for_removed(unlistable):
+    sluice, parts = obj(SLUICE, "team/a", finalizers=[f"{GROUP}/x"]), rbac("op/ui", ["sluices"])
+    options = {"allow": ("stranded",), "strip_finalizers": True}
+
+    plan = plan_for([sluice, *parts], parts, unlistable=unlistable, **options)
+
+    assert clears_finalizers(plan) == (not unlistable)
+
+
+@pytest.mark.parametrize("home", ["op", "other"])
+def test_a_stopping_pod_is_tied_to_an_absent_operand_only_in_the_targets_namespaces(home):
+    pod = obj(kinds.POD, f"{home}/redis-cluster-0", owners=[obj(kinds.STATEFUL_SET, f"{home}/x")])
+    pod.deletion, key = 0, obj(kinds.SECRET, "op/key")
+
+    plan = plan_for([pod, key], [key, obj(DAM, "cluster")])
+
+    assert (pod.ref in removed(plan)) == (home == "op")
+
+
+@pytest.mark.parametrize(("hour", "is_awaited"), [("23", True), ("03", False)])
+def test_only_a_volume_released_lately_is_awaited_with_its_namespace(hour, is_awaited):
+    claim = {"namespace": "op", "name": "data", "uid": "gone"}
+    spec = {"claimRef": claim, "persistentVolumeReclaimPolicy": "Delete"}
+    status = {"phase": "Released", "lastPhaseTransitionTime": f"1970-01-01T{hour}:30:00Z"}
+    volume = obj(kinds.VOLUME, "disk", spec=spec, status=status)
+
+    assert (volume.ref in removed(plan_for([HOME, volume], [HOME]))) == is_awaited

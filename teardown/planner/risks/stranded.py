@@ -11,9 +11,9 @@ from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import Ref
 from teardown.model.words import agree
 from teardown.planner import access, workloads
-from teardown.planner.causes.liveness import Liveness
+from teardown.planner.causes.liveness import Liveness, State
 from teardown.planner.controllers import Candidate, is_related
-from teardown.planner.findings import Finding, Need, Strength, Task
+from teardown.planner.findings import Finding, Need, Note, Strength, Task
 from teardown.planner.risks.common import allow, keep
 from teardown.planner.scene import Scene
 
@@ -22,18 +22,24 @@ Losses = dict[tuple[str, frozenset[Ref]], list[Ref]]  # By finalizer and what it
 
 def stranded(scene: Scene) -> Iterator[Finding]:
     losses: Losses = defaultdict(list)
+    doubtful = set()
     liveness, options = Liveness(scene.snapshot), scene.options
     resuming = options.strip_finalizers and "stranded" in options.allow
     for obj in _finalized_survivors(scene):
         for finalizer in custom_finalizers(obj):
             if (obj.ref, finalizer) in scene.selection.released:
                 continue
-            lost = [_loss(scene, c) for c in scene.controllers.likeliest(obj, finalizer)]
-            bereft = all(lost) if lost else resuming and _was_served(scene, obj, finalizer)
-            if bereft and not liveness.held_from_outside(obj, finalizer):
-                losses[finalizer, frozenset(ref for ref in lost if ref)].append(obj.ref)
+            candidates = scene.controllers.likeliest(obj, finalizer)
+            lost = [_loss(scene, candidate) for candidate in candidates]
+            if all(lost) if lost else resuming and _was_served(scene, liveness, obj, finalizer):
+                key = finalizer, frozenset(ref for ref in lost if ref)
+                losses[key].append(obj.ref)
+                if options.strip_finalizers and _has_outsider(scene, liveness, obj, finalizer):
+                    doubtful.add(key)
     if options.strip_finalizers:
-        yield from _releases(scene, losses)
+        yield from _releases(scene, {key: losses[key] for key in losses if key not in doubtful})
+    for finalizer in {name for name, _ in doubtful}:
+        yield Note(f"{finalizer} is not cleared: a Lease suggests another controller for it.")
     # What an earlier run stranded is no new risk.
     losses = {key: refs for key, refs in losses.items() if key[1]}
     if not losses:
@@ -63,12 +69,22 @@ def _planned_grants(scene: Scene, obj: Obj) -> list[access.Grant]:
     return [g for g in grants if g.explicit and g.binding in scene.reach]
 
 
-def _was_served(scene: Scene, obj: Obj, finalizer: str) -> bool:
+def _was_served(scene: Scene, liveness: Liveness, obj: Obj, finalizer: str) -> bool:
     """By a controller that an earlier run removed, leaving only its RBAC."""
     return (
         is_related(finalizer, obj.ref.group)
-        and not scene.controllers.candidates(obj, finalizer)
         and bool(_planned_grants(scene, obj))
+        and liveness.judge(obj, finalizer).state == State.ABSENT
+    )
+
+
+def _has_outsider(scene: Scene, liveness: Liveness, obj: Obj, finalizer: str) -> bool:
+    """Whether the finalizer's author renews a Lease that none of its known controllers could."""
+    controllers = scene.controllers
+    accounts = {g.account for c in controllers.likeliest(obj, finalizer) for g in c.grants}
+    return any(
+        accounts.isdisjoint(grant.account for grant in controllers.writers_of(lease))
+        for lease in liveness.held_from_outside(obj, finalizer)
     )
 
 
