@@ -42,8 +42,6 @@ class ControlPlane:
             # Fewer collections: memory is cheaper than CPU here.
             "GOGC": "200",
         }
-        if audited:  # Tests run several control planes at once, whose idle threads would spin.
-            self._env["GOMAXPROCS"] = "1"
 
     def start_etcd(self) -> None:
         flags = [

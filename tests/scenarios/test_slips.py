@@ -47,8 +47,8 @@ def test_a_namespace_that_contradicts_the_file_or_an_impossible_name(cluster, cl
 
 def test_a_manifest_sought_in_the_wrong_namespace_is_not_half_removed(cluster, cli):
     ns, role = cluster.namespace(), m.role(cluster.name("reader"), [m.rule("", "secrets")])
-    settings = cluster.apply([role, m.config_map("settings", ns)])[1]
-    manifest = cluster.manifest(role, m.obj("ConfigMap", "settings"))
+    settings = cluster.apply([role, m.config_map(cluster.prefix, ns)])[1]
+    manifest = cluster.manifest(role, m.obj("ConfigMap", cluster.prefix))
 
     assert ns in cli("apply", "-f", manifest, "--yes", expect=3).stdout
     cli("apply", "-f", manifest, "-n", ns, "--yes", expect=0)

@@ -24,7 +24,7 @@ class Cluster(Client):
         self.audit = sandbox.audit()
         self._files = itertools.count()
         self._running = ExitStack()
-        # Earlier tests' namespaces may still be terminating.
+        # Earlier tests leave their namespaces.
         present = {obj["metadata"]["name"] for obj in self.list("Namespace", metadata_only=True)}
         self._inherited = present - set(SYSTEM_NAMESPACES)
 

@@ -1,5 +1,7 @@
 """Clears a shared sandbox of whatever could disturb the next test."""
 
+import re
+
 from sandbox import ApiError, wait_until
 from sandbox.client import in_parallel
 from sandbox.cluster import SYSTEM_NAMESPACES
@@ -11,6 +13,7 @@ INTERCEPTORS = [
     "MutatingWebhookConfiguration",
     "ValidatingAdmissionPolicyBinding",
 ]
+UNIQUE_NAME = re.compile("t[0-9a-f]{6}-")
 CRD = "CustomResourceDefinition"
 # Makers go before what they make, and instances (rank 0) before their CRDs.
 RANK = {"CronJob": -2, "Deployment": -1, "Pod": 1, CRD: 2, "Namespace": 3}
@@ -18,7 +21,7 @@ WORKLOADS = {"CronJob", "Job", "Deployment", "ReplicaSet", "StatefulSet", "Daemo
 
 
 def sweep(admin, baseline):
-    """Remove what is not in `baseline`. Namespaces, and inert things in them, go in their time."""
+    """Remove what is not in `baseline`. A test's namespaces, and inert things in them, stay."""
     errors = []
 
     def attempt():
@@ -60,13 +63,16 @@ def _sweep(admin, baseline):
 
 def _disturbs(obj, custom_groups):
     key = key_of(obj)
-    if key.kind == "Namespace" and is_terminating(obj):
+    # Deleting a namespace takes a hundred requests, and a unique name is in nobody's way.
+    if key.kind == "Namespace" and (is_terminating(obj) or UNIQUE_NAME.match(key.name)):
         return bool(finalizers_of(obj))
     return (
         key.namespace in ("", *SYSTEM_NAMESPACES)
-        or key.kind in WORKLOADS
+        or key.kind in (*WORKLOADS, "Lease", "RoleBinding")
         or key.group in custom_groups
         or bool(finalizers_of(obj))
+        # Recipes and -A find objects by their labels, in any namespace.
+        or ("labels" in obj["metadata"] and not key.kind.startswith("Endpoint"))
     )
 
 
