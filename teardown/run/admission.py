@@ -1,6 +1,7 @@
 """Gets writes past admission: obeys a guard that answers, and removes the plan's own dead one."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -30,6 +31,7 @@ class Admission:
         self._run = run
         self._lock = asyncio.Lock()
         self._examined: dict[str, tuple[float, Cause | None]] = {}
+        self._disarmed: dict[str, float] = {}
 
     async def write(self, ref: Ref, verb: str, attempt: Callable[[], Awaitable[T]]) -> T:
         failing_since = None
@@ -55,6 +57,7 @@ class Admission:
                 cause = await self._examine(name, str(error), waited >= _FLAKY_PATIENCE)
                 self._examined[name] = time.monotonic(), cause
         # Even a webhook that was just removed can linger in the server's cache for a moment.
+        waited = min(waited, time.monotonic() - self._disarmed.get(name, -math.inf))
         return cause if waited >= _DEAD_PATIENCE else None
 
     async def _examine(self, name: str, message: str, keeps_failing: bool) -> Cause | None:
@@ -71,8 +74,9 @@ class Admission:
         for webhook, outage in await survey.settle(named):
             if not self.is_ours(webhook):
                 cause = dead_webhook(survey.snapshot, webhook, outage or message)
-            elif outage or keeps_failing:
-                await self.disarm(webhook)
+            else:
+                if outage or keeps_failing:
+                    await self.disarm(webhook)
                 return None
         return cause
 
@@ -99,4 +103,5 @@ class Admission:
             if error.status not in (404, 422):  # Those mean that it changed meanwhile.
                 raise
         else:
+            self._disarmed[webhook.name] = time.monotonic()
             self._run.emit(Notice(f"Removed dead webhook {webhook.name} from {config.ref}."))

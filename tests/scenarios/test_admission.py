@@ -1,6 +1,9 @@
 """Webhooks, APIServices and converters, live and dead."""
 
+import time
+
 from sandbox import manifests as m
+from tests.support.faults import relayed
 
 
 def wait_until_refused(cluster, obj):
@@ -50,6 +53,30 @@ def test_the_products_own_dead_webhook_apiservice_and_converter_do_not_stop_it(c
     )
 
     assert cluster.existing(m.namespace(ns), crd, guard, registration) == []
+
+
+def test_its_own_failing_webhook_is_removed_however_slow_the_look_at_it(cluster, cli):
+    ns, delays = cluster.namespace(), []
+    service, backend = m.service("backend", ns), m.deployment("backend", ns)
+    guard = m.webhook_configuration(
+        ns, m.client_config(service), "", "secrets", "DELETE", namespace=ns
+    )
+    installed = [service, backend, m.secret("key", ns), guard]
+    cluster.apply(installed)
+    cluster.wait_ready(backend)
+    wait_until_refused(cluster, installed[2])
+
+    def delay_the_first_look(request):
+        if request.method == "DELETE" and "/secrets/" in request.path and not delays:
+            delays.append(4.7)
+        elif "validatingwebhookconfigurations" in request.path and any(delays):
+            pause, delays[0] = delays[0], 0
+            time.sleep(pause)
+
+    with relayed(cluster, delay_the_first_look) as (slow, _):
+        cli("apply", "-f", cluster.manifest(installed), "--yes", kubeconfig=slow, expect=0)
+
+    assert delays == [0] and not cluster.existing(*installed)
 
 
 def test_a_dead_converter_with_objects_in_an_old_version_takes_consent(cluster, cli):
