@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from teardown.model.kinds import JOB, POD
 from teardown.model.refs import GroupKind, Ref
 
 Json = dict[str, Any]
@@ -45,6 +46,13 @@ class Obj(Struct, gc=False):
     @property
     def terminating(self) -> bool:
         return self.deletion is not None
+
+    @property
+    def finished(self) -> bool:
+        """Whether a Job or Pod has run to its end."""
+        if self.ref.gk == JOB:
+            return any(self.condition(c).get("status") == "True" for c in ("Complete", "Failed"))
+        return self.ref.gk == POD and self.field("status", "phase") in ("Succeeded", "Failed")
 
     def field(self, *path: str) -> Any:
         return dig(self.body, *path)

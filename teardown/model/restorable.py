@@ -4,7 +4,7 @@ import json
 from collections.abc import Container, Iterator
 
 from teardown.model import kinds
-from teardown.model.objects import Json, dig
+from teardown.model.objects import Json, Obj, dig
 from teardown.model.refs import Ref
 
 Command = tuple[str, ...]
@@ -34,7 +34,7 @@ def section(ref: Ref, live: Json, going: Container[str]) -> str:
         if owner.get("controller")
     )
     wiped = dig(live, "spec", "persistentVolumeReclaimPolicy") == "Delete"
-    if _has_finished(ref, live):
+    if Obj(ref, "", body=live).finished:  # Restored, a migration would run a second time.
         return REBUILT
     if (built_in and ref.gk in _MADE_BY_CONTROLLERS) or (
         ref.gk == kinds.VOLUME and wiped and dig(live, "spec", "claimRef")
@@ -47,14 +47,6 @@ def section(ref: Ref, live: Json, going: Container[str]) -> str:
     if kinds.is_custom(ref.group):
         return SECTIONS[3]
     return SECTIONS[2] if ref.gk in kinds.WORKLOADS else SECTIONS[1]
-
-
-def _has_finished(ref: Ref, live: Json) -> bool:
-    """Restored, a migration would run a second time."""
-    if ref.gk == kinds.POD:
-        return dig(live, "status", "phase") in ("Succeeded", "Failed")
-    conditions = (dig(live, "status", "conditions") or ()) if ref.gk == kinds.JOB else ()
-    return any(c["type"] in ("Complete", "Failed") and c["status"] == "True" for c in conditions)
 
 
 def volumes_to_free(objects: dict[Ref, Json]) -> Iterator[Command]:

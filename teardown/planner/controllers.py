@@ -60,7 +60,7 @@ class Controllers:
         index = defaultdict(list)
         found = self._snapshot.bodies(kinds.WORKLOADS, namespace)
         for workload in sorted(found, key=lambda obj: obj.ref):
-            if workloads.is_top(self._snapshot, workload) and not workloads.is_finished(workload):
+            if workloads.is_top(self._snapshot, workload) and not workload.finished:
                 # In a stalled rollout, the Pod that serves may have an earlier account.
                 runners = (workload, *workloads.pods(self._snapshot, workload))
                 for subject in {

@@ -58,7 +58,7 @@ class Scene:
         return [
             obj
             for obj in self.going(*kinds.WORKLOADS)
-            if workloads.is_top(self.snapshot, obj) and not workloads.is_finished(obj)
+            if workloads.is_top(self.snapshot, obj) and not obj.finished
         ]
 
     @cached_property

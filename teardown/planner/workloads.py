@@ -120,12 +120,6 @@ def pods(snapshot: Snapshot, workload: Obj) -> list[Obj]:
     return sorted((obj for obj in members if obj.ref.gk == kinds.POD), key=lambda pod: pod.ref)
 
 
-def is_finished(workload: Obj) -> bool:
-    if workload.ref.gk == kinds.JOB:
-        return any(workload.condition(c).get("status") == "True" for c in ("Complete", "Failed"))
-    return workload.field("status", "phase") in ("Succeeded", "Failed")
-
-
 def is_ready(pod: Obj) -> bool:
     return pod.condition("Ready").get("status") == "True"
 

@@ -71,7 +71,7 @@ async def stop(run: RunState, editor: Editor, step: Step, action: Stop) -> None:
         _require_seen(snapshot.unread(live))
         pods = (pod for obj in live for pod in workloads.pods(snapshot, obj))
         started = [obj for obj in live if not _holds(obj.body, stopping(obj))]
-        return started, [pod for pod in pods if not workloads.is_finished(pod)]
+        return started, [pod for pod in pods if not pod.finished]
 
     started, restarts, pause = [run.latest(item) for item in action.items], 0, 0.05
     while True:

@@ -24,14 +24,16 @@ _OF_WORKLOADS = {
 
 async def check_descendants(run: RunState, action: Remove) -> None:
     """Stops for those that the review's consent does not cover, and notes the other late ones."""
-    owners = [obj for obj in map(run.latest, action.items) if not obj.terminating]
-    if action.mode != Mode.DELETE or (action.orphan and run.plan.options.orphan):
+    if action.mode != Mode.DELETE or run.keeps_all_dependents(action):
         return
-    lists = await asyncio.gather(*(run.list_again(*place) for place in _places(run, owners)))
+    owners = [obj for obj in map(run.latest, action.items) if not obj.terminating]
+    family = _reviewed_family(run, owners)
+    places = _places(run, owners, family)
+    lists = await asyncio.gather(*(run.list_again(*place) for place in places))
     cut = {item.uid for item in action.detach}
     found = [obj for objs in lists for obj in objs if obj.uid not in cut and obj.owners]
     doubts: dict[str, list[Obj]] = defaultdict(list)
-    for obj in _taken_along(run, owners, found):
+    for obj in _taken_along(run, family, found):
         if doubt := _doubt(run, obj):
             doubts[doubt].append(obj)
         elif run.is_new(obj):
@@ -61,11 +63,10 @@ def _reviewed_family(run: RunState, owners: list[Obj]) -> list[Obj]:
     return [snapshot.by_uid[uid] for uid in uids]
 
 
-def _places(run: RunState, owners: list[Obj]) -> set[tuple[GroupKind, str]]:
+def _places(run: RunState, owners: list[Obj], family: list[Obj]) -> set[tuple[GroupKind, str]]:
     snapshot, roots = run.scene.snapshot, {obj.uid for obj in owners}
     kept = [pattern.gk for pattern in run.scene.selection.keep_patterns]
     places: set[tuple[GroupKind, str]] = set()
-    family = _reviewed_family(run, owners)
     for gk, home, is_root in {(o.ref.gk, o.ref.namespace, o.uid in roots) for o in family}:
         likely = _OF_CUSTOM_OWNERS if kinds.is_custom(gk[0]) else _OF_WORKLOADS.get(gk, ())
         looked_for = (*likely, *(kept if likely else ()), *(() if is_root else (gk,)))
@@ -74,9 +75,9 @@ def _places(run: RunState, owners: list[Obj]) -> set[tuple[GroupKind, str]]:
     return run.worth_listing(places)
 
 
-def _taken_along(run: RunState, owners: list[Obj], found: list[Obj]) -> Iterator[Obj]:
-    """Those of `found` that descend from these owners, and have no owner that stays."""
-    going = {obj.uid for obj in _reviewed_family(run, owners)} if found else set()
+def _taken_along(run: RunState, family: list[Obj], found: list[Obj]) -> Iterator[Obj]:
+    """Those of `found` that descend from the family, and have no owner that stays."""
+    going = {obj.uid for obj in family}
     while taken := {
         obj.uid: obj
         for obj in found

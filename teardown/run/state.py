@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from teardown.cluster.errors import ApiError
 from teardown.cluster.tracker import Tracker
-from teardown.model.actions import Item
+from teardown.model.actions import Item, Remove
 from teardown.model.errors import TeardownError
 from teardown.model.events import Cause, Emit, Stripped
 from teardown.model.objects import Obj
@@ -103,6 +103,10 @@ class RunState:
                 return []
             summary = f"Could not list {gk[1]} objects again"
             raise Blocked(Cause("unseen", summary, evidence=(str(error),))) from None
+
+    def keeps_all_dependents(self, action: Remove) -> bool:
+        """A step may also orphan just to keep a few, for want of a fence."""
+        return action.orphan and self.plan.options.orphan
 
     def is_new(self, obj: Obj) -> bool:
         return obj.uid not in self.scene.snapshot.by_uid

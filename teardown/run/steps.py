@@ -35,7 +35,7 @@ class Performer:
                     policy: Policy = "Orphan" if action.orphan else "Background"
                     await self.remover.remove_all(step.id, objects, action.mode, policy)
                 release_dependents()
-                if not (action.orphan and run.plan.options.orphan):
+                if not run.keeps_all_dependents(action):
                     await self.remover.remove_late_dependents(step.id, objects)
             case Handover():
                 await pass_gates(run, self.remover, step, action.gates)

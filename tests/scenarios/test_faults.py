@@ -15,6 +15,11 @@ from tests.support.faults import HookedRelease, Operator, join_at_write, kill_at
 WRITES = 20
 
 
+def write_number(seed, shuffle):
+    """Each seed gets a write of its own."""
+    return random.Random(shuffle).sample(range(1, WRITES + 1), WRITES)[seed]
+
+
 def sample(count):
     """The first seed runs in every suite, and the rest under `make soak`."""
     return [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(1, count))]
@@ -72,7 +77,7 @@ def test_the_api_server_restarts_halfway(fresh_cluster, cli):
 @pytest.mark.parametrize("product", [Operator, HookedRelease])
 def test_a_killed_run_is_finished_by_the_same_command(cluster, cli, product, seed):
     installed = product(cluster)
-    number = random.Random(0).sample(range(1, WRITES + 1), WRITES)[seed]
+    number = write_number(seed, shuffle=0)
 
     assert kill_at_write(cluster, cli, installed.command, number, landed=seed % 3 != 2)
     cli(*installed.command, expect=0)
@@ -85,7 +90,7 @@ def test_a_killed_run_is_finished_by_the_same_command(cluster, cli, product, see
 def test_two_runs_at_once(cluster, cli, product, seed):
     """The second starts as the first sends a given write."""
     installed = product(cluster)
-    number = random.Random(1).sample(range(1, WRITES + 1), WRITES)[seed]
+    number = write_number(seed, shuffle=1)
 
     for run in join_at_write(cluster, cli, installed.command, number):
         assert run.code == 0

@@ -5,14 +5,13 @@ from teardown.model.events import Cause
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
 from teardown.model.snapshot import Snapshot
-from teardown.planner import workloads
 from teardown.planner.causes import commands
 from teardown.planner.causes.finalizers import warnings_about
 
 
 def explain_pod(snapshot: Snapshot, pod: Obj) -> list[Cause]:
     node_name = pod.field("spec", "nodeName")
-    if pod.deletion is None or not node_name or (workloads.is_finished(pod) and pod.finalizers):
+    if pod.deletion is None or not node_name or (pod.finished and pod.finalizers):
         return []
     ref = Ref(*kinds.NODE, "", node_name)
     node = snapshot.get(ref)

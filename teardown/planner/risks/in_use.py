@@ -51,7 +51,7 @@ def _live_workloads(scene: Scene, namespace: str) -> Iterator[Obj]:
     snapshot = scene.snapshot
     for obj in _staying(scene, snapshot.bodies(kinds.WORKLOADS, namespace)):
         current = obj.ref.gk == kinds.POD or workloads.is_top(snapshot, obj)
-        leaving = obj.terminating or workloads.is_finished(obj) or obj.ref in scene.own_workloads
+        leaving = obj.terminating or obj.finished or obj.ref in scene.own_workloads
         if current and not leaving and not _is_hook_run(scene, obj):
             yield obj
 

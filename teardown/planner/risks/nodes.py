@@ -26,7 +26,7 @@ def owned_nodes(scene: Scene) -> Iterator[Finding]:
     evicted = {
         (node, workloads.top(snapshot, pod).ref)
         for pod in snapshot.bodies(kinds.WORKLOADS)
-        if pod.ref.gk == kinds.POD and pod.ref not in reach and not workloads.is_finished(pod)
+        if pod.ref.gk == kinds.POD and pod.ref not in reach and not pod.finished
         if (node := Ref(*kinds.NODE, "", pod.field("spec", "nodeName") or "")) in owners
     }
     idle = owners.keys() - {node for node, _ in evicted}
