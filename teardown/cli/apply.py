@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import click
 
-from teardown.cli.audience import Audience
+from teardown.cli.dispatcher import Audience
 from teardown.cli.invocation import TARGETS, Values, connection_words, read_options, read_targets
 from teardown.cli.plan import check_applicable
 from teardown.cli.session import Interrupted, Session, TimedOut
@@ -21,8 +21,8 @@ from teardown.model.events import Event, Notice, Planned, Summary
 from teardown.model.plan import Plan
 from teardown.model.request import Options
 from teardown.run import saved
+from teardown.run.dry_run import rehearse
 from teardown.run.planning import Prepared, prepare
-from teardown.run.rehearsal import rehearse
 from teardown.run.scheduler import Scheduler
 from teardown.views.backup import show_backup
 from teardown.views.log import remark

@@ -1,6 +1,6 @@
 """What a command still owes its output files when the command line itself is wrong."""
 
-from teardown.cli.audience import Audience
+from teardown.cli.dispatcher import Audience
 from teardown.cli.invocation import Values
 from teardown.cli.plan import retire_earlier_plan
 from teardown.cli.session import Session

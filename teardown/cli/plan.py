@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from teardown.cli.audience import Audience
+from teardown.cli.dispatcher import Audience
 from teardown.cli.invocation import Values, read_options, read_targets
 from teardown.cli.session import Session
 from teardown.model.errors import BadInput, Refused, TeardownError

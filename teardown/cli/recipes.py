@@ -6,8 +6,8 @@ from difflib import get_close_matches
 import click
 
 from teardown.recipes.loader import built_in
-from teardown.recipes.mistakes import schema
 from teardown.recipes.shipped import shipped_files
+from teardown.recipes.validation import schema
 
 
 def run_recipes(name: str | None, as_schema: bool) -> None:

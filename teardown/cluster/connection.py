@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from teardown.cluster import kubeconfig
-from teardown.cluster.credentials import CredentialCache, Credentials
-from teardown.cluster.identity import pem
+from teardown.cluster.auth.credentials import CredentialCache, Credentials
+from teardown.cluster.auth.identity import pem
 from teardown.cluster.kubeconfig import Cluster, Context, Kubeconfig, User
 from teardown.cluster.proxies import is_http_url, proxy_for
 from teardown.model.errors import BadInput, TeardownError

@@ -8,9 +8,9 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from teardown.model.documents import load_document
 from teardown.model.errors import BadInput
-from teardown.model.nodes import MAX_BYTES
+from teardown.parsing.documents import load_document
+from teardown.parsing.nodes import MAX_BYTES
 
 T = TypeVar("T")
 

@@ -1,6 +1,6 @@
 """Live objects, reduced to what planning needs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -73,3 +73,7 @@ def dig(value: Any, *path: str) -> Any:
             return None
         value = value.get(key)
     return value
+
+
+def by_ref(objects: Iterable[Obj]) -> list[Obj]:
+    return sorted(objects, key=lambda obj: obj.ref)

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import msgspec
 
-from teardown.model.documents import load_document
 from teardown.model.errors import BadInput
 from teardown.model.recipe import Recipe
-from teardown.recipes import mistakes
+from teardown.parsing.documents import load_document
+from teardown.recipes import validation
 from teardown.recipes.shipped import shipped_files
 
 
 def load(path: Path) -> Recipe:
     recipe = _decode(path)
-    reject(str(path), mistakes.in_text(recipe))
+    reject(str(path), validation.in_text(recipe))
     return recipe
 
 
@@ -31,7 +31,7 @@ def _decode(path: Path) -> Recipe:
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}.") from None
     except msgspec.ValidationError as error:
-        raise BadInput(f"{path}: {mistakes.explain(error, document)}.") from None
+        raise BadInput(f"{path}: {validation.explain(error, document)}.") from None
 
 
 @cache

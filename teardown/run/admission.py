@@ -6,14 +6,14 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from teardown.analysis import registrations
+from teardown.analysis.registrations import Webhook
 from teardown.cluster.errors import ApiError
+from teardown.diagnose.admission import dead_webhook, denial
 from teardown.model.events import Cause, Notice
 from teardown.model.refs import Ref
 from teardown.model.snapshot import Snapshot
-from teardown.planner import registrations
-from teardown.planner.causes.admission import dead_webhook, denial
-from teardown.planner.leftovers import removed_backend
-from teardown.planner.registrations import Webhook
+from teardown.planner.reach.leftovers import removed_backend
 from teardown.run.state import Blocked, RunState
 
 T = TypeVar("T")

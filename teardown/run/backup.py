@@ -14,16 +14,9 @@ from teardown.model.actions import Item
 from teardown.model.errors import Refused, TeardownError
 from teardown.model.objects import Json
 from teardown.model.refs import GroupKind, Ref
-from teardown.model.restorable import (
-    REBUILT,
-    SECTIONS,
-    Command,
-    restorable,
-    section,
-    volumes_to_free,
-)
 from teardown.model.snapshot import EVERYWHERE, Snapshot
 from teardown.run.planning import Prepared
+from teardown.run.restorable import REBUILT, SECTIONS, Command, restorable, section, volumes_to_free
 
 # Listing pays once the plan takes this share of what the list would return.
 _WORTH_A_LIST = 0.2

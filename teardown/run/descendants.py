@@ -4,13 +4,13 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterator
 
+from teardown.analysis.graphs import closure
+from teardown.analysis.provenance import is_cluster_made
 from teardown.model import kinds, words
 from teardown.model.actions import Mode, Remove
 from teardown.model.events import Cause
 from teardown.model.objects import Obj
 from teardown.model.refs import GroupKind
-from teardown.planner.graphs import closure
-from teardown.planner.sparing import is_cluster_made
 from teardown.run.state import Blocked, RunState
 
 # Listing every kind before every delete would cost too much. These run, or hold data.

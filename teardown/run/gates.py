@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Iterable
 
+from teardown.analysis.provenance import is_cluster_made
 from teardown.model import kinds, words
 from teardown.model.actions import Gate, Mode
 from teardown.model.conventions import was_installed
 from teardown.model.events import Cause
 from teardown.model.objects import Obj, Owner
 from teardown.model.plan import Step
-from teardown.planner.sparing import is_cluster_made
 from teardown.run.removal import Remover
 from teardown.run.state import Blocked, RunState
 

@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from functools import partial
 
+from teardown.diagnose.commands import kubectl
 from teardown.model.actions import Remove
 from teardown.model.events import Cause, Notice
 from teardown.model.objects import Json, Obj
-from teardown.planner.causes.commands import kubectl
 from teardown.run.editing import Editor
 from teardown.run.fence import Fence
 from teardown.run.state import Blocked, RunState, each

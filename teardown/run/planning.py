@@ -10,11 +10,11 @@ from teardown.model.plan import Plan
 from teardown.model.refs import Ref
 from teardown.model.request import Options, Targets
 from teardown.model.snapshot import Cluster, Snapshot
-from teardown.planner.assembly import assemble
-from teardown.planner.draft import Draft
-from teardown.planner.recipes.routes import scene_with_recipes
-from teardown.planner.scene import Scene
-from teardown.planner.selection import Source
+from teardown.planner.context import Scene
+from teardown.planner.graph.assembly import assemble
+from teardown.planner.reach.selection import Source
+from teardown.planner.rules.recipes.routes import scene_with_recipes
+from teardown.planner.rules.results import Draft
 from teardown.targets.products import recipes_in_force
 from teardown.targets.registry import select
 

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from functools import partial
 
+from teardown.analysis import workloads
 from teardown.cluster.api import Policy
 from teardown.cluster.errors import ApiError
 from teardown.model import kinds
@@ -12,7 +13,6 @@ from teardown.model.actions import Mode
 from teardown.model.events import Cause, Gone, Notice, Terminating
 from teardown.model.objects import Obj, Owner
 from teardown.model.refs import GroupKind
-from teardown.planner import workloads
 from teardown.run.admission import Admission
 from teardown.run.state import Blocked, RunState, each
 

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from teardown.cluster.api import Api
 from teardown.model import words
 from teardown.model.actions import Mode, Remove, Run, seal_nothing, unseal_nothing
-from teardown.model.documents import load_document
 from teardown.model.errors import BadInput
 from teardown.model.plan import FORMAT, KIND, Plan, Risk, SavedPlan
 from teardown.model.refs import Ref
-from teardown.planner.origins import Origins
+from teardown.parsing.documents import load_document
+from teardown.planner.rules.origins import Origins
 from teardown.run.planning import Prepared, prepare
 
 _OPENING = 200  # A plan states its kind within this many bytes.

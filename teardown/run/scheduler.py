@@ -10,10 +10,10 @@ from teardown.model.actions import Handover
 from teardown.model.errors import TeardownError
 from teardown.model.events import Cause, Emit, Finished, Leak, Outcome, Started, Summary
 from teardown.model.plan import WITH_ITS_OWNER, After, Step
+from teardown.run.executor import Performer
 from teardown.run.fence import lift_abandoned
 from teardown.run.planning import Prepared
 from teardown.run.state import RunState, causes_of, condensed
-from teardown.run.steps import Performer
 from teardown.run.stripping import Stripper
 from teardown.run.supervisor import Supervisor
 from teardown.run.verification import Verification

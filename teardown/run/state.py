@@ -14,7 +14,7 @@ from teardown.model.errors import TeardownError
 from teardown.model.events import Cause, Emit, Stripped
 from teardown.model.objects import Obj
 from teardown.model.refs import GroupKind, Ref
-from teardown.planner.origins import Origins
+from teardown.planner.rules.origins import Origins
 from teardown.run.planning import Prepared
 
 

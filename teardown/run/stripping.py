@@ -4,6 +4,8 @@ import time
 from functools import partial
 from typing import NamedTuple
 
+from teardown.analysis.liveness import Liveness, State
+from teardown.analysis.provenance import is_cluster_made
 from teardown.cluster.api import finalizer_removal
 from teardown.cluster.errors import ApiError
 from teardown.model import kinds
@@ -11,9 +13,7 @@ from teardown.model.conventions import NEVER_FORCED, is_built_in_finalizer
 from teardown.model.events import Cause
 from teardown.model.objects import Obj
 from teardown.model.snapshot import Snapshot
-from teardown.planner.causes.liveness import Liveness, State
-from teardown.planner.reach import Why
-from teardown.planner.sparing import is_cluster_made
+from teardown.planner.reach.reach import Why
 from teardown.run.admission import Admission
 from teardown.run.editing import Editor
 from teardown.run.state import Blocked, RunState, each

@@ -5,13 +5,13 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
+from teardown.analysis import registrations
+from teardown.diagnose.admission import DEAD_WEBHOOK
+from teardown.diagnose.tree import Diagnosis, alike
 from teardown.model.errors import TeardownError
 from teardown.model.events import Cause, Waiting
 from teardown.model.objects import Obj
 from teardown.model.snapshot import Snapshot
-from teardown.planner import registrations
-from teardown.planner.causes.admission import DEAD_WEBHOOK
-from teardown.planner.causes.tree import Diagnosis, alike
 from teardown.run.admission import Admission
 from teardown.run.state import Blocked, RunState
 from teardown.run.stripping import Stripper

@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import Collection
 
+from teardown.analysis.provenance import is_cluster_made
+from teardown.diagnose.commands import kubectl
 from teardown.model import kinds, words
 from teardown.model.actions import Mode, Remove
 from teardown.model.conventions import was_installed
@@ -11,10 +13,8 @@ from teardown.model.events import Cause
 from teardown.model.objects import Obj
 from teardown.model.plan import Step
 from teardown.model.refs import GroupKind, Ref
-from teardown.planner.causes.commands import kubectl
-from teardown.planner.leftovers import removed_backend
-from teardown.planner.selection import Source
-from teardown.planner.sparing import is_cluster_made
+from teardown.planner.reach.leftovers import removed_backend
+from teardown.planner.reach.selection import Source
 from teardown.run.removal import Remover
 from teardown.run.state import Blocked, RunState, condensed
 

@@ -2,8 +2,8 @@
 
 from teardown.cluster.api import Api
 from teardown.cluster.survey import Survey
+from teardown.diagnose.search import everything_stuck, one_object
 from teardown.model.events import Cause
-from teardown.planner.causes.search import everything_stuck, one_object
 from teardown.targets.names import resolve
 
 

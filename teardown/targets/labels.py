@@ -9,7 +9,7 @@ from teardown.model.errors import BadInput
 from teardown.model.objects import Obj
 from teardown.model.request import Options, Targets
 from teardown.model.snapshot import EVERYWHERE
-from teardown.planner.selection import Selection, Source
+from teardown.planner.reach.selection import Selection, Source
 
 _KINDS_SHOWN = 12
 

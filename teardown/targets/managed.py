@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from teardown.model import words
 from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import Ref
+from teardown.planner.context import Scene
 from teardown.planner.findings import Finding, Need, Note, Strength
-from teardown.planner.risks.common import allow, chains, keep
-from teardown.planner.scene import Scene
+from teardown.planner.rules.risks.common import allow, chains, keep
 from teardown.targets.gitops import argo_cd, flux
 from teardown.targets.managers import Manager, controllers_called
 from teardown.targets.olm import restoring

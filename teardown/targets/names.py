@@ -12,8 +12,8 @@ from teardown.model.namespaces import is_namespace_name
 from teardown.model.refs import Ref
 from teardown.model.request import Options, Targets
 from teardown.model.snapshot import EVERYWHERE
-from teardown.planner.risks.staying import misplaced_manifest
-from teardown.planner.selection import KeepPattern, Selection, Source
+from teardown.planner.reach.selection import KeepPattern, Selection, Source
+from teardown.planner.rules.risks.staying import misplaced_manifest
 
 _NAME = re.compile(r"(?!\.\.?$)[^/%]+")
 _FREELY_NAMED = (kinds.RBAC_GROUP, "certificates.k8s.io")

@@ -11,12 +11,12 @@ from teardown.model.plan import Remedy, Risk
 from teardown.model.recipe import Recipe
 from teardown.model.request import Options, Targets
 from teardown.model.selectors import Selector
+from teardown.planner.context import Scene
 from teardown.planner.findings import Finding, Note
-from teardown.planner.recipes.finding import find
-from teardown.planner.risks.common import chains, keep
-from teardown.planner.scene import Scene
-from teardown.planner.selection import Selection, Source
-from teardown.recipes import mistakes
+from teardown.planner.reach.selection import Selection, Source
+from teardown.planner.rules.recipes.finding import find
+from teardown.planner.rules.risks.common import chains, keep
+from teardown.recipes import validation
 from teardown.recipes.loader import built_in, reject
 from teardown.targets.helm.release import release_of
 
@@ -32,8 +32,8 @@ async def select_products(
 ) -> None:
     catalog = survey.snapshot.catalog
     for source, recipe in zip(targets.recipe_files, targets.user_recipes, strict=False):
-        reject(source, mistakes.against_cluster(recipe, catalog))
-        if absent := [s.kind for _, s in mistakes.selectors(recipe) if not s.kinds(catalog)]:
+        reject(source, validation.against_cluster(recipe, catalog))
+        if absent := [s.kind for _, s in validation.selectors(recipe) if not s.kinds(catalog)]:
             selection.notes.append(f"{source} names {words.some(absent)}, not served here.")
     known = {recipe.name: recipe for recipe in recipes_in_force(targets, options)}
     for name in targets.recipes:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from teardown.cluster.survey import Survey
 from teardown.model.request import Options, Targets
-from teardown.planner.selection import Selection
+from teardown.planner.reach.selection import Selection
 from teardown.targets import labels, names, products
 from teardown.targets.gitops.apps import select_apps
 from teardown.targets.helm.release import select_releases

@@ -6,10 +6,10 @@ from teardown.model.objects import Obj, Owner, Writer
 from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.snapshot import Caller, Cluster, Failure, Listing, Snapshot
-from teardown.planner.assembly import assemble
-from teardown.planner.draft import Draft
-from teardown.planner.scene import Scene
-from teardown.planner.selection import Selection, Source
+from teardown.planner.context import Scene
+from teardown.planner.graph.assembly import assemble
+from teardown.planner.reach.selection import Selection, Source
+from teardown.planner.rules.results import Draft
 
 GROUP = "dams.example.org"
 NOW = 86400  # 1970-01-02.

@@ -15,7 +15,8 @@ import aiohttp
 import pytest
 
 from sandbox.pki import Authority
-from teardown.cluster import connection, exec_plugin
+from teardown.cluster import connection
+from teardown.cluster.auth import exec_plugin
 from teardown.cluster.connection import connect
 from teardown.model.errors import TeardownError
 from teardown.model.flags import ConnectionFlags

@@ -6,7 +6,8 @@ import pytest
 
 from teardown.model.errors import BadInput
 from teardown.model.refs import Ref
-from teardown.targets.manifests import Entry, read_paths, read_text
+from teardown.parsing.manifests import Entry, read_text
+from teardown.targets.manifests import read_paths
 
 HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n"
 SECRET = "hunter2"

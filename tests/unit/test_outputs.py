@@ -20,7 +20,7 @@ from teardown.model.errors import BadInput
 from teardown.model.events import Cause, Finished, Notice, Planned, Started, Summary, Terminating
 from teardown.model.plan import After, Risk, Step
 from teardown.model.refs import Ref
-from teardown.planner.risks.common import keep
+from teardown.planner.rules.risks.common import keep
 from teardown.run import saved
 from teardown.views import documents, log, progress
 from teardown.views.causes import tree

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from teardown.analysis.graphs import components
 from teardown.model import kinds
-from teardown.planner.graphs import components
 from tests.support.snapshots import (
     DAM,
     SLUICE,

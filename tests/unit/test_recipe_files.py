@@ -7,11 +7,11 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from teardown.model.documents import load_document
 from teardown.model.errors import BadInput
+from teardown.parsing.documents import load_document
 from teardown.recipes.loader import load
-from teardown.recipes.mistakes import schema
 from teardown.recipes.shipped import shipped_files
+from teardown.recipes.validation import schema
 
 ROOT = Path(__file__).parents[2]
 DOCS = (ROOT / "docs/recipes.md").read_text()

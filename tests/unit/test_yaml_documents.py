@@ -1,8 +1,8 @@
 import pytest
 
-from teardown.model.documents import load_document
 from teardown.model.errors import BadInput
-from teardown.model.nodes import MAX_BYTES, MAX_DEPTH
+from teardown.parsing.documents import load_document
+from teardown.parsing.nodes import MAX_BYTES, MAX_DEPTH
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from teardown.model.objects import Obj
 from teardown.model.refs import Ref
 from teardown.model.request import Options, Targets
 from teardown.model.snapshot import EVERYWHERE, Listing, Snapshot
-from teardown.planner.selection import Selection, Source
-from teardown.planner.sparing import Sparing
+from teardown.planner.reach.keep_policy import Sparing
+from teardown.planner.reach.selection import Selection, Source
 from teardown.targets.addresses import Address, parse_address
 from teardown.targets.gitops import argo_cd, flux
 from teardown.targets.gitops.ordering import removal_of_apps

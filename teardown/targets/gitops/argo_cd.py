@@ -13,11 +13,11 @@ from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.selectors import Selector
+from teardown.planner.context import Scene
 from teardown.planner.findings import Finding
-from teardown.planner.recipes.routes import inventory_ref
-from teardown.planner.risks.common import chains, keep
-from teardown.planner.scene import Scene
-from teardown.planner.selection import Selection
+from teardown.planner.reach.selection import Selection
+from teardown.planner.rules.recipes.routes import inventory_ref
+from teardown.planner.rules.risks.common import chains, keep
 from teardown.targets.gitops.destinations import elsewhere, is_here, servers_named
 from teardown.targets.gitops.tool import LEAVE_CONTENTS, app_target, hooks_risk, selector_for
 from teardown.targets.managers import Manager, read_all

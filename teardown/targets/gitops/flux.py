@@ -11,10 +11,10 @@ from teardown.model.objects import Json, Obj, dig
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.request import Options
 from teardown.model.selectors import Selector
+from teardown.planner.context import Scene
 from teardown.planner.findings import Finding
-from teardown.planner.recipes.routes import inventory_ref
-from teardown.planner.scene import Scene
-from teardown.planner.selection import Selection, Source
+from teardown.planner.reach.selection import Selection, Source
+from teardown.planner.rules.recipes.routes import inventory_ref
 from teardown.targets.gitops.tool import app_target, hooks_risk, selector_for
 from teardown.targets.helm.ordering import Uninstall
 from teardown.targets.helm.records import find_histories

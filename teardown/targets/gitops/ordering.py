@@ -8,18 +8,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
+from teardown.analysis import workloads
+from teardown.analysis.graphs import closure
+from teardown.analysis.references import References
 from teardown.model import kinds, words
 from teardown.model.actions import Patch, Release, Wait
 from teardown.model.conventions import custom_finalizers
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
-from teardown.planner import workloads
+from teardown.planner.context import Scene
 from teardown.planner.findings import Finding, First, Last, Need, Note, Strength, Task
-from teardown.planner.graphs import closure
-from teardown.planner.needs.records import RECORDS
-from teardown.planner.references import References
-from teardown.planner.risks.common import chains, keep
-from teardown.planner.scene import Scene
+from teardown.planner.rules.needs.records import RECORDS
+from teardown.planner.rules.risks.common import chains, keep
 from teardown.targets.gitops.tool import App, Tool
 from teardown.targets.gitops.unlisted import unlisted_contents
 from teardown.targets.managers import controllers_called

@@ -9,10 +9,10 @@ from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.request import Options
 from teardown.model.selectors import Selector
+from teardown.planner.context import Scene
 from teardown.planner.findings import Finding
-from teardown.planner.risks.common import chains
-from teardown.planner.scene import Scene
-from teardown.planner.selection import Selection
+from teardown.planner.reach.selection import Selection
+from teardown.planner.rules.risks.common import chains
 
 LEAVE_CONTENTS = Remedy("Remove only the app", ("--cascade=orphan",))
 

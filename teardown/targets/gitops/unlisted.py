@@ -6,15 +6,15 @@ A mark alone is too weak to delete by: operators copy labels, and apps can share
 from collections import defaultdict
 from collections.abc import Iterator
 
+from teardown.analysis.provenance import is_cluster_made
 from teardown.model import words
 from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.snapshot import EVERYWHERE
+from teardown.planner.context import Scene
 from teardown.planner.findings import Finding, Note
-from teardown.planner.risks.common import allow, chains, keep
-from teardown.planner.scene import Scene
-from teardown.planner.sparing import is_cluster_made
+from teardown.planner.rules.risks.common import allow, chains, keep
 from teardown.targets.gitops.tool import LEAVE_CONTENTS, App, Tool
 
 

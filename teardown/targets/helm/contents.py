@@ -8,18 +8,18 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
+from teardown.analysis import workloads
 from teardown.model import kinds
 from teardown.model.actions import Hook, Sealed
 from teardown.model.conventions import phase_done
-from teardown.model.documents import load_document
 from teardown.model.errors import BadInput, TeardownError
 from teardown.model.kinds import Catalog
 from teardown.model.objects import Json, Obj, dig
 from teardown.model.refs import Ref
-from teardown.planner import workloads
+from teardown.parsing.documents import load_document
+from teardown.parsing.manifests import read_text
 from teardown.targets.helm.records import File, Revision, StoredHook
 from teardown.targets.helm.secrets import to_mask
-from teardown.targets.manifests import read_text
 from teardown.targets.names import place
 
 PRE_DELETE, POST_DELETE = "pre-delete", "post-delete"

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
+from teardown.analysis import workloads
 from teardown.model import kinds, words
 from teardown.model.actions import Hook, Run
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.planner import workloads
+from teardown.planner.context import Scene
 from teardown.planner.findings import Finding, Need, Note, Strength, Task
-from teardown.planner.scene import Scene
 from teardown.targets.helm.contents import POST_DELETE, PRE_DELETE, Release
 
 _SWEEP, _UNMOUNT = "sweep", "unmount"

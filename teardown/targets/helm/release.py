@@ -12,7 +12,7 @@ from teardown.model.kinds import Catalog
 from teardown.model.objects import Obj, dig
 from teardown.model.request import Options, Targets
 from teardown.model.snapshot import Snapshot
-from teardown.planner.selection import Selection, Source
+from teardown.planner.reach.selection import Selection, Source
 from teardown.targets.helm import records
 from teardown.targets.helm.contents import HOLDERS, POST_DELETE, PRE_DELETE, ChartHook, Release
 from teardown.targets.helm.ordering import Uninstall, prelude

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from teardown.model import kinds, words
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
+from teardown.planner.context import Scene
 from teardown.planner.findings import Finding
-from teardown.planner.risks.common import allow, keep
-from teardown.planner.scene import Scene
+from teardown.planner.rules.risks.common import allow, keep
 
 
 def shared_crds(crds: set[Ref], scene: Scene) -> Iterator[Finding]:

@@ -6,9 +6,9 @@ from teardown.model import kinds
 from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.snapshot import Snapshot
+from teardown.planner.context import Scene
 from teardown.planner.findings import Finding, Need
-from teardown.planner.scene import Scene
-from teardown.planner.selection import Selection, Source
+from teardown.planner.reach.selection import Selection, Source
 from teardown.targets.managers import read
 from teardown.targets.olm import marks
 

@@ -7,8 +7,8 @@ from teardown.model import words
 from teardown.model.actions import Patch
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
+from teardown.planner.context import Scene
 from teardown.planner.findings import Task
-from teardown.planner.scene import Scene
 
 V0_GROUP = "operators.coreos.com"
 SUBSCRIPTION = (V0_GROUP, "Subscription")

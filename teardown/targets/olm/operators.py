@@ -7,7 +7,7 @@ from teardown.model import words
 from teardown.model.errors import BadInput
 from teardown.model.request import Options, Targets
 from teardown.model.snapshot import Snapshot
-from teardown.planner.selection import Selection, Source
+from teardown.planner.reach.selection import Selection, Source
 from teardown.targets.addresses import Address, parse_address
 from teardown.targets.olm import marks
 from teardown.targets.olm.extension import Extension

@@ -10,9 +10,9 @@ from functools import partial
 from teardown.model import kinds, words
 from teardown.model.refs import Ref
 from teardown.model.request import Options
+from teardown.planner.context import Scene
 from teardown.planner.findings import Finding, Need, Note, Strength
-from teardown.planner.scene import Scene
-from teardown.planner.selection import Selection, Source
+from teardown.planner.reach.selection import Selection, Source
 from teardown.targets.olm import marks
 from teardown.targets.olm.package import Package
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from teardown.model import kinds
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.planner.scene import Scene
+from teardown.planner.context import Scene
 from teardown.targets.managers import Manager
 from teardown.targets.olm import marks
 

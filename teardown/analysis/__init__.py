@@ -1,0 +1,1 @@
+"""Facts about a cluster, with no plan in sight."""

@@ -1,0 +1,78 @@
+"""Reads what claims, volumes and Pods draw from classes, storage drivers and network plugins."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from teardown.analysis import workloads
+from teardown.model import kinds
+from teardown.model.objects import Obj
+from teardown.model.refs import GroupKind, Ref
+from teardown.model.selectors import values_at
+
+# The kind that names a part, the field that does, and the kind of the part.
+FIELDS: tuple[tuple[GroupKind, str, GroupKind], ...] = (
+    (kinds.CLAIM, "spec.storageClassName", kinds.STORAGE_CLASS),
+    (kinds.CLAIM, "spec.volumeName", kinds.VOLUME),
+    (kinds.VOLUME, "spec.storageClassName", kinds.STORAGE_CLASS),
+    (kinds.VOLUME, "spec.csi.driver", kinds.CSI_DRIVER),
+    (kinds.INGRESS, "spec.ingressClassName", kinds.INGRESS_CLASS),
+)
+_DRIVER_SIDECARS = re.compile(r"csi-(provisioner|attacher)|driver-registrar")
+_SERVICE_HOST = re.compile(r"(?<![a-z0-9-])([a-z0-9-]+)\.([a-z0-9-]+)")
+_NETWORK_PATHS = ("/etc/cni/net.d", "/opt/cni/bin")
+
+
+def parts(obj: Obj) -> Iterator[Ref]:
+    for user, path, part in FIELDS:
+        if user == obj.ref.gk:
+            yield from (Ref(*part, "", name) for name in values_at(obj.body, path))
+    if obj.ref.gk == kinds.VOLUME:
+        for key, secret in (obj.field("spec", "csi") or {}).items():
+            if key.endswith("SecretRef"):
+                yield Ref(*kinds.SECRET, secret.get("namespace", ""), secret.get("name", ""))
+
+
+def _host_paths(workload: Obj) -> list[str]:
+    return list(values_at(workloads.pod_spec(workload), "volumes.hostPath.path"))
+
+
+def is_storage_driver(workload: Obj) -> bool:
+    containers = workloads.containers(workloads.pod_spec(workload))
+    return any(_DRIVER_SIDECARS.search(f"{c.get('name')} {c.get('image')}") for c in containers)
+
+
+def _settings(workload: Obj) -> list[str]:
+    containers = workloads.containers(workloads.pod_spec(workload))
+    paths = ("args", "command", "env.value")
+    return [text for path in paths for text in values_at(containers, path)]
+
+
+def names_driver(workload: Obj, driver: str) -> bool:
+    return any(driver in text for text in (*_settings(workload), *_host_paths(workload)))
+
+
+def called_services(workload: Obj, services: Iterable[Ref]) -> list[Ref]:
+    """Those whose DNS name is in its containers' arguments or environment."""
+    hosts = {host for text in _settings(workload) for host in _SERVICE_HOST.findall(text)}
+    return [ref for ref in services if (ref.name, ref.namespace) in hosts]
+
+
+def is_network_plugin(workload: Obj) -> bool:
+    return workload.ref.gk == kinds.DAEMON_SET and any(
+        path.rstrip("/") in _NETWORK_PATHS for path in _host_paths(workload)
+    )
+
+
+def is_on_pod_network(workload: Obj) -> bool:
+    return not workloads.pod_spec(workload).get("hostNetwork")
+
+
+def kept_host_paths(workload: Obj) -> list[str]:
+    """Directories that a workload makes on nodes, and that no API call can clean."""
+    volumes = values_at(workloads.pod_spec(workload), "volumes.hostPath")
+    return [
+        volume["path"]
+        for volume in volumes
+        if volume["path"].startswith(("/var/lib/", "/data", "/mnt/", "/opt/"))
+        and not volume["path"].startswith("/var/lib/kubelet")
+    ]

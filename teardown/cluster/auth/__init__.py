@@ -1,0 +1,1 @@
+"""Proves to the API server who the caller is."""

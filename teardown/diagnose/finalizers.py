@@ -1,0 +1,98 @@
+"""Why a controller has not cleared its finalizer."""
+
+from teardown.analysis import workloads
+from teardown.analysis.controllers import adders
+from teardown.analysis.liveness import Liveness, State
+from teardown.diagnose import commands
+from teardown.model import kinds, words
+from teardown.model.events import Cause
+from teardown.model.objects import Obj, dig
+from teardown.model.snapshot import Listing, Snapshot
+
+_MOST_EVENTS = 3
+
+
+def explain_finalizer(liveness: Liveness, obj: Obj, name: str) -> Cause:
+    snapshot = liveness.snapshot
+    state, controllers = liveness.judge(obj, name)
+    controller = controllers[0] if controllers else obj
+    evidence = [f"added by {manager}" for manager in adders(obj, name)]
+    fix = commands.apply(snapshot, obj.ref, "--strip-finalizers")
+    force = commands.apply(snapshot, obj.ref, "--force-finalizer", name)
+    match state:
+        case State.ALIVE if controller.ref.gk == kinds.LEASE:
+            text = f"its controller still renews {controller.ref}, and has not finished"
+            fix = commands.kubectl(snapshot, "describe", obj.ref)
+        case State.ALIVE:
+            text = f"{controller.ref} is running, and has not finished"
+            fix = commands.kubectl(snapshot, "logs", controller.ref)
+            if others := [other.ref for other in controllers[1:]]:
+                evidence.append(f"its controller may instead be {words.some(others)}")
+        case State.BARRED:
+            text, fix = f"{controller.ref} is running, but has lost its RBAC", force
+            evidence.append(
+                f"{workloads.account(controller)} may not update {obj.ref.kind} objects"
+            )
+        case State.DOWN:
+            text = f"its controller, {controller.ref}, is not ready"
+            evidence += pod_troubles(snapshot, controller) or ["it has no running Pod"]
+        case State.ABSENT:
+            text = "its controller is absent"
+            evidence.append(
+                f"no workload that could be its controller may update {obj.ref.kind} objects"
+            )
+        case State.UNKNOWN:
+            text, fix = "its controller is unknown", force
+            evidence.append("you may not read the RBAC, workloads or Leases that would show it")
+    return Cause(
+        f"controller-{state}",
+        f"finalizer {name}: {text}",
+        evidence=(
+            *evidence,
+            *warnings_about(snapshot, obj),
+            *_closed_namespace(snapshot, obj, state),
+        ),
+        fix=fix,
+        warning=_warning(snapshot, obj, name, state),
+    )
+
+
+def _warning(snapshot: Snapshot, obj: Obj, name: str, state: State) -> str:
+    if state == State.ALIVE:
+        return ""
+    pending = [o for o in snapshot.objects(obj.ref.gk) if o.terminating and name in o.finalizers]
+    return (
+        "Stripping skips the cleanup, and may leak what it manages. Restoring the controller "
+        f"carries out every pending deletion ({words.describe([o.ref for o in pending or [obj]])})."
+    )
+
+
+def _closed_namespace(snapshot: Snapshot, obj: Obj, state: State) -> list[str]:
+    asked = state == State.ALIVE and obj.ref.namespace
+    home = snapshot.get(kinds.namespace_ref(obj.ref.namespace)) if asked else None
+    if home and home.terminating:
+        return [
+            f"{home.ref} is terminating: "
+            "if the cleanup must create anything there, waiting will not help"
+        ]
+    return []
+
+
+def pod_troubles(snapshot: Snapshot, workload: Obj) -> list[str]:
+    troubles = []
+    for pod in workloads.pods(snapshot, workload):
+        states = (dig(s, "state", "waiting", "reason") for s in workloads.container_states(pod))
+        reason = next(filter(None, states), None) or pod.field("status", "phase")
+        troubles.append(f"Pod {pod.ref.name} is not ready: {reason}")
+    return troubles[:_MOST_EVENTS]
+
+
+def warnings_about(snapshot: Snapshot, obj: Obj) -> list[str]:
+    """What controllers have said about an object, newest last."""
+    fields = f"involvedObject.uid={obj.uid},type=Warning"
+    if snapshot.catalog.get(kinds.EVENT):
+        snapshot.ask(Listing(kinds.EVENT, obj.ref.namespace, True, fields))
+    events = [e for e in snapshot.known(kinds.EVENT) if e.field("involvedObject", "uid") == obj.uid]
+    events.sort(key=lambda e: (e.field("lastTimestamp") or e.field("eventTime") or "", e.ref))
+    texts = dict.fromkeys(f"Event {e.field('reason')}: {e.field('message')}" for e in events)
+    return list(texts)[-_MOST_EVENTS:]

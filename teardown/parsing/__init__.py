@@ -1,0 +1,1 @@
+"""Reads YAML, JSON and manifests, within limits."""

@@ -1,0 +1,1 @@
+"""Turns needs into ordered steps."""

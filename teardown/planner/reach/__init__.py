@@ -1,0 +1,1 @@
+"""What a selection takes along, and what has to stay."""

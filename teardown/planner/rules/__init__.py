@@ -1,0 +1,1 @@
+"""What the objects in a plan need, and what removing them risks."""

@@ -1,0 +1,124 @@
+"""Turns a route's steps into tasks and needs, each step after the one before it."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from teardown.analysis import workloads
+from teardown.model import words
+from teardown.model.actions import Action, Patch, Release, Stop, Wait
+from teardown.model.conventions import custom_finalizers
+from teardown.model.plan import Risk
+from teardown.model.recipe import (
+    DeleteStep,
+    HooksStep,
+    JobStep,
+    PatchStep,
+    Recipe,
+    RecipeStep,
+    ReleaseStep,
+    Route,
+    StopStep,
+    WaitStep,
+)
+from teardown.model.refs import Ref
+from teardown.planner.context import Scene
+from teardown.planner.findings import Finding, Need, Strength, Task
+from teardown.planner.rules.recipes import serving
+from teardown.planner.rules.recipes.finding import applies, find, gaps, taken_along
+from teardown.planner.rules.recipes.jobs import job_task
+from teardown.planner.rules.recipes.unfinished import unfinished
+
+
+def sequence(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding]:
+    steps = {number: s for number, s in enumerate(route.steps, 1) if applies(scene, s)}
+    yield from serving.dead_controllers(recipe, steps.values(), scene)
+    previous: set[Ref] = set()
+    earlier: set[Ref] = set()
+    for number, step in steps.items():
+        if isinstance(step, DeleteStep):
+            starts = {obj.ref for obj in find(scene, step.objects, "plan")}
+            ends = scene.families(starts) | {obj.ref for obj in taken_along(scene, step)}
+            yield from _crds_before_other_owners(step, scene)
+        elif isinstance(step, HooksStep):
+            held = {obj.ref for obj in find(scene, step.objects, "plan")}
+            starts = {task for task, refs in scene.selection.preludes.items() if refs & held}
+            ends = starts | previous  # A release may have no hooks left to run.
+        else:
+            findings = list(_task(recipe, step, f"{recipe.name} {number}", scene))
+            starts = ends = {finding.ref for finding in findings if isinstance(finding, Task)}
+            yield from findings
+            for task in (f for f in findings if isinstance(f, Task) and isinstance(f.action, Stop)):
+                yield from unfinished(recipe, task, earlier, scene)
+        if starts:
+            yield Need(previous - starts, starts, step.why, Strength.RECIPE)
+            servers = [server.ref for server in serving.servers(scene, step)]
+            yield Need(ends, servers, "after what it serves", Strength.RECIPE)
+            previous = ends
+            earlier |= ends
+
+
+def released(scene: Scene, step: RecipeStep) -> set[tuple[Ref, str]]:
+    """The finalizers that a step removes, or waits to see removed."""
+    if isinstance(step, ReleaseStep):
+        groups = [(find(scene, step.objects, "plan"), step.finalizers)]
+    elif isinstance(step, WaitStep) and not serving.is_unserved(scene, step):
+        selectors = serving.awaited(scene, step)
+        groups = [(find(scene, [s], "cluster"), (s.finalizer,)) for s in selectors if s.finalizer]
+    else:
+        groups = []
+    return {
+        (obj.ref, name)
+        for objects, patterns in groups
+        for obj in objects
+        for name in custom_finalizers(obj)
+        if any(fnmatchcase(name, pattern) for pattern in patterns)
+    }
+
+
+def _crds_before_other_owners(step: DeleteStep, scene: Scene) -> Iterator[Finding]:
+    """The collector would delete an owned instance while its CRD still stands."""
+    instances = {obj.ref: obj for obj in taken_along(scene, step)}
+    owned = {ref: scene.reach.planned_owners(obj) for ref, obj in instances.items() if obj.owners}
+    owners = {owner for found in owned.values() for owner in found if owner not in instances}
+    yield Need(owned.keys(), owners, "after the CRD of what it owns", Strength.RECIPE)
+
+
+def _task(recipe: Recipe, step: RecipeStep, name: str, scene: Scene) -> Iterator[Finding]:
+    if isinstance(step, JobStep):
+        yield from job_task(recipe, step, name, scene)
+    elif isinstance(step, WaitStep):
+        yield from _wait(recipe, step, name, scene)
+    elif not isinstance(step, DeleteStep | HooksStep):
+        verb, action = _change(step, scene)
+        if refs := [item.ref for item in action.items]:
+            task = Task(name, f"{verb} {words.describe(refs)}", action, step.why)
+            yield task
+            yield Need([task.ref], refs, "after the recipe's step", Strength.RECIPE)
+
+
+def _change(step: PatchStep | StopStep | ReleaseStep, scene: Scene) -> tuple[str, Action]:
+    refs = [obj.ref for obj in find(scene, step.objects, "plan")]
+    if isinstance(step, ReleaseStep):
+        # Every match, not only those that hold one now: the controller is still running.
+        action = Release(step.finalizers, items=scene.items(refs))
+        return f"Clear {words.some(step.finalizers)} from", action
+    if isinstance(step, PatchStep):
+        return "Patch", Patch(step.merge, items=scene.items(refs))
+    return "Stop", Stop(items=scene.items(filter(workloads.is_workload, refs)))
+
+
+def _wait(recipe: Recipe, step: WaitStep, name: str, scene: Scene) -> Iterator[Finding]:
+    selectors = serving.awaited(scene, step)
+    if unseen := gaps(scene, selectors, "cluster"):
+        summary = (
+            f"Recipe {recipe.name} has to wait on objects that could not be listed: "
+            f"{words.some(sorted(unseen))}. Run again when they can be."
+        )
+        yield Risk("recipe", summary, remedies=(serving.SKIP_RECIPE,))
+    if serving.is_unserved(scene, step):
+        return
+    # With some controllers out of sight, the death of the others proves nothing.
+    known = [] if gaps(scene, step.served_by, "cluster") else serving.servers(scene, step)
+    action = Wait(selectors, step.nudge or "", tuple(s.ref for s in known), step.quiet_for)
+    waking = ", annotating each" if step.nudge else ""
+    yield Task(name, f"Wait until there is no {words.some(selectors)}{waking}", action, step.why)

@@ -1,0 +1,36 @@
+"""Objects whose finalizer needs a controller that a recipe stops, and that no step deals with."""
+
+from collections.abc import Iterator
+
+from teardown.model import words
+from teardown.model.conventions import custom_finalizers
+from teardown.model.plan import Risk
+from teardown.model.recipe import Recipe
+from teardown.model.refs import Ref
+from teardown.planner.context import Scene
+from teardown.planner.findings import Finding, Need, Task
+from teardown.planner.rules.risks.common import allow, chains, keep
+
+
+def unfinished(recipe: Recipe, stop: Task, earlier: set[Ref], scene: Scene) -> Iterator[Finding]:
+    """Before the stop, their cleanup would run unasked. After it, they would never go."""
+    stopped = {item.ref for item in stop.action.items}
+    refs = {
+        ref
+        for ref, entry in scene.reach.entries.items()
+        for finalizer in custom_finalizers(entry.obj)
+        if (ref, finalizer) not in scene.selection.released
+        and earlier.isdisjoint({ref, *scene.ownership.roots(ref)})
+        and (candidates := scene.controllers.likeliest(entry.obj, finalizer))
+        and all(candidate.workload.ref in stopped for candidate in candidates)
+    }
+    if refs:
+        them = words.agree(refs, "it", "them")
+        yield Need(refs, [stop.ref], "after what it serves")
+        yield Risk(
+            "managed-data",
+            f"Recipe {recipe.name} stops {words.describe(stopped)}, and has no step for "
+            f"{words.describe(refs)}. Finalizing {them} may destroy data.",
+            chains(scene, refs),
+            (allow(f"Finalize {them} first", "managed-data"), keep(scene, f"Leave {them}", refs)),
+        )

@@ -1,0 +1,37 @@
+"""What a recipe asks about and the survey could not see. A failed list is never "no match"."""
+
+from collections.abc import Iterator
+
+from teardown.model import words
+from teardown.model.plan import Risk
+from teardown.model.recipe import Also, Clause, JobStep, Keep, Recipe, Refuse, Route, WaitStep
+from teardown.planner.context import Scene
+from teardown.planner.findings import Finding
+from teardown.planner.rules.recipes.finding import applies, find, gaps
+from teardown.planner.rules.risks.common import allow
+
+
+def doubts(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding]:
+    found = set() if find(scene, recipe.match, "plan") else gaps(scene, recipe.match, "plan")
+    for clause in (*route.also, *route.keep, *route.refuse, *route.destroys, *route.steps):
+        found |= _in_conditions(scene, clause)
+        # A wait cannot go on without seeing, so its own step refuses.
+        if applies(scene, clause) and not isinstance(clause, JobStep | WaitStep):
+            among = "cluster" if isinstance(clause, Also | Keep | Refuse) else "plan"
+            found |= gaps(scene, clause.objects, among)
+    for destroys in route.destroys:
+        if destroys.inventory and applies(scene, destroys):
+            found |= scene.snapshot.unread(find(scene, destroys.objects, "plan"))
+    if found:
+        yield Risk(
+            "unseen",
+            f"Recipe {recipe.name} decides by objects that could not be listed: "
+            f"{words.some(sorted(found))}.",
+            remedies=(allow("Go on without seeing them", "unseen"),),
+        )
+
+
+def _in_conditions(scene: Scene, clause: Clause) -> set[str]:
+    if find(scene, clause.when, "plan") or not clause.when:
+        return set() if find(scene, clause.unless, "plan") else gaps(scene, clause.unless, "plan")
+    return gaps(scene, clause.when, "plan")

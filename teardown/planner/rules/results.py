@@ -1,0 +1,29 @@
+"""Passes a scene through every rule. This is the part of planning that reads the cluster."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from teardown.model.actions import Action
+from teardown.planner.context import Scene
+from teardown.planner.findings import Finding, Task
+from teardown.planner.rules import credentials, detaching
+from teardown.planner.rules.registry import RULES
+from teardown.planner.rules.risks.permissions import missing_permissions
+
+F = TypeVar("F")
+
+
+class Draft:
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        rules = (*RULES, *scene.selection.rules)
+        self._findings: list[Finding] = [finding for rule in rules for finding in rule(scene)]
+        self.modes = {r: scene.ownership.mode(entry) for r, entry in scene.reach.entries.items()}
+        self.cuts = detaching.cuts(scene)
+        self.handover = credentials.handover(scene)
+        actions: Iterable[Action | None] = (self.handover, *(t.action for t in self.found(Task)))
+        if risk := missing_permissions(scene, filter(None, actions)):
+            self._findings.append(risk)
+
+    def found(self, kind: type[F]) -> list[F]:
+        return [finding for finding in self._findings if isinstance(finding, kind)]
