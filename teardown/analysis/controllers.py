@@ -7,7 +7,7 @@ from posixpath import basename
 from typing import NamedTuple
 
 from teardown.analysis import workloads
-from teardown.analysis.rbac import Access, Grant, subjects_for
+from teardown.analysis.rbac import Grant, Rbac, subjects_for
 from teardown.model import kinds
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
@@ -49,7 +49,7 @@ def holds(workload: Obj, lease: Obj) -> bool:
 
 
 class Controllers:
-    def __init__(self, snapshot: Snapshot, access: Access) -> None:
+    def __init__(self, snapshot: Snapshot, access: Rbac) -> None:
         self._snapshot = snapshot
         self._access = access
         self._by_subject: Callable[[str], dict[Ref, list[Obj]]] = cache(self._index)

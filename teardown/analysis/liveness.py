@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from teardown.analysis import workloads
 from teardown.analysis.controllers import Controllers, adders, holds, is_common
-from teardown.analysis.rbac import Access
+from teardown.analysis.rbac import Rbac
 from teardown.model import kinds
 from teardown.model.objects import Obj, by_ref
 from teardown.model.snapshot import Snapshot
@@ -30,7 +30,7 @@ class Verdict(NamedTuple):
 class Liveness:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self._access = Access(snapshot)
+        self._access = Rbac(snapshot)
         self._controllers = Controllers(snapshot, self._access)
         self._verdicts: dict[object, Verdict] = {}
 
@@ -49,9 +49,12 @@ class Liveness:
             return Verdict(State.ALIVE, tuple(running))
         if leases := self.held_from_outside(obj, finalizer):
             return Verdict(State.ALIVE, tuple(leases))
-        homes = {grant.account.namespace for grant in self._controllers.writers_of(obj)}
-        places = [(kinds.LEASE, ""), *((gk, home) for gk in kinds.WORKLOADS for home in homes)]
-        hidden = [snapshot.failure(gk, home, bodies=True) for gk, home in places]
+        namespaces = {grant.account.namespace for grant in self._controllers.writers_of(obj)}
+        places = [
+            (kinds.LEASE, ""),
+            *((gk, namespace) for gk in kinds.WORKLOADS for namespace in namespaces),
+        ]
+        hidden = [snapshot.failure(gk, namespace, bodies=True) for gk, namespace in places]
         if any(hidden) or not self._access.is_readable(obj.ref.namespace):
             return Verdict(State.UNKNOWN)
         if ranked:

@@ -5,8 +5,8 @@ from teardown.model.objects import Obj
 from teardown.model.refs import Ref
 
 
-def is_furniture(ref: Ref) -> bool:
-    return (ref.kind, ref.name) in conventions.NAMESPACE_FURNITURE
+def is_namespace_default(ref: Ref) -> bool:
+    return (ref.kind, ref.name) in conventions.NAMESPACE_DEFAULTS
 
 
 def is_cluster_made(obj: Obj) -> bool:
@@ -15,4 +15,4 @@ def is_cluster_made(obj: Obj) -> bool:
         return all(writer.manager in conventions.CLUSTER_MANAGERS for writer in obj.writers)
     if obj.ref.gk == kinds.ENDPOINT_SLICE:
         return any(owner.gk == kinds.ENDPOINTS for owner in obj.owners)
-    return is_furniture(obj.ref)
+    return is_namespace_default(obj.ref)

@@ -75,7 +75,7 @@ def role_ref(binding: Obj) -> Ref:
     return Ref(kinds.RBAC_GROUP, kind or "", namespace, name or "")
 
 
-class Access:
+class Rbac:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._grants: Callable[[GroupKind, str], list[Grant]] = cache(self._grants_made_in)

@@ -55,12 +55,16 @@ class References:
         for ref in targets:
             self._by_name[ref.name][ref.namespace].append(ref)
 
-    def made_by(self, obj: Obj) -> set[Ref]:
+    def referred_to_by(self, obj: Obj) -> set[Ref]:
         found: set[Ref] = set()
         for mention in _mentions("", obj.field("spec")):
-            if homes := self._by_name.get(mention.name):
-                home = mention.namespace or obj.ref.namespace
+            if namespaces := self._by_name.get(mention.name):
+                namespace = mention.namespace or obj.ref.namespace
                 # A cluster-scoped object that names no namespace may mean any.
-                shelves = [homes.get(home, []), homes.get("", [])] if home else homes.values()
+                shelves = (
+                    [namespaces.get(namespace, []), namespaces.get("", [])]
+                    if namespace
+                    else namespaces.values()
+                )
                 found.update(ref for shelf in shelves for ref in shelf if _fits(mention, ref))
         return found - {obj.ref}

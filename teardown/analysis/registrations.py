@@ -32,11 +32,12 @@ class Webhook(NamedTuple):
 
     def selects(self, snapshot: Snapshot, obj: Obj) -> bool:
         """Whether its label selectors let it see an object."""
-        home = obj if obj.ref.gk == kinds.NAMESPACE else None
+        namespace = obj if obj.ref.gk == kinds.NAMESPACE else None
         if obj.ref.namespace and self.spec.get("namespaceSelector"):
-            home = snapshot.get(kinds.namespace_ref(obj.ref.namespace))
+            namespace = snapshot.get(kinds.namespace_ref(obj.ref.namespace))
         return workloads.selects(self.spec.get("objectSelector"), obj.labels) and (
-            home is None or workloads.selects(self.spec.get("namespaceSelector"), home.labels)
+            namespace is None
+            or workloads.selects(self.spec.get("namespaceSelector"), namespace.labels)
         )
 
 

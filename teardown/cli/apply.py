@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import click
 
-from teardown.cli.dispatcher import Audience
+from teardown.cli.dispatcher import EventDispatcher
 from teardown.cli.invocation import TARGETS, Values, connection_words, read_options, read_targets
 from teardown.cli.plan import check_applicable
 from teardown.cli.session import Interrupted, Session, TimedOut
@@ -21,7 +21,7 @@ from teardown.model.events import Event, Notice, Planned, Summary
 from teardown.model.plan import Plan
 from teardown.model.request import Options
 from teardown.run import saved
-from teardown.run.dry_run import rehearse
+from teardown.run.dry_run import dry_run_on_server
 from teardown.run.planning import Prepared, prepare
 from teardown.run.scheduler import Scheduler
 from teardown.views.backup import show_backup
@@ -38,7 +38,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 def run_apply(values: Values) -> int:
     command = _Apply(values)
-    code = command.audience.main(command.run)
+    code = command.dispatcher.main(command.run)
     # The exit code tells of the cluster, so this only warns.
     if lost := command.session.lost_output:
         command.session.diagnostics.say(lost, "yellow")
@@ -49,9 +49,9 @@ class _Apply:
     def __init__(self, values: Values) -> None:
         self.values = values
         self.session = session = Session(values)
-        self.audience = Audience("apply", session)
-        self.emit = self.audience.emit
-        self.prose = session.diagnostics if self.audience.setting.as_events else session.results
+        self.dispatcher = EventDispatcher("apply", session)
+        self.emit = self.dispatcher.emit
+        self.prose = session.diagnostics if self.dispatcher.setting.as_events else session.results
         self._time_left: float = values["timeout"] or math.inf
 
     def run(self) -> Summary:
@@ -66,7 +66,7 @@ class _Apply:
         check_applicable(plan)
 
         if values["dry_run"]:
-            summary = self._rehearse(prepared)
+            summary = self._dry_run(prepared)
         elif asks and plan.steps and not self._confirmed(plan):
             raise Refused("Not confirmed. Nothing was changed.")
         else:
@@ -120,13 +120,13 @@ class _Apply:
         restore = self._in_time("backing up", back_up(prepared, folder))
         show_backup(restore, self.session.diagnostics, connection_words(self.values))
 
-    def _rehearse(self, prepared: Prepared) -> Summary:
+    def _dry_run(self, prepared: Prepared) -> Summary:
         def emit(event: Event) -> None:
             self.session.diagnostics.say(remark(event), "yellow")
             self.emit(event)
 
         on_server = self.values["dry_run"] == "server"
-        causes = self._in_time("checking", rehearse(prepared, emit)) if on_server else ()
+        causes = self._in_time("checking", dry_run_on_server(prepared, emit)) if on_server else ()
         return Summary(outcome="dry-run", exit_code=1 if causes else 0, causes=causes)
 
     async def _carry_out(self, prepared: Prepared) -> Summary:
@@ -136,14 +136,14 @@ class _Apply:
         def on_signal(number: int) -> None:
             if interrupt.done():
                 view.close()
-                self.audience.cut_short(Interrupted(number))
+                self.dispatcher.cut_short(Interrupted(number))
                 os._exit(128 + number)
             interrupt.set_result(number)
             self.emit(
                 Notice("Stopping: finishing the writes in flight. A second signal exits at once.")
             )
 
-        with self.audience.progress(prepared.plan) as view:
+        with self.dispatcher.progress(prepared.plan) as view:
             for number in _SIGNALS:
                 loop.add_signal_handler(number, on_signal, number)
             scheduler = Scheduler(prepared, self.emit, self._time_left)

@@ -22,7 +22,7 @@ _OUTCOMES: dict[type[TeardownError], Outcome] = {
 }
 
 
-class Audience:
+class EventDispatcher:
     def __init__(self, command: str, session: Session) -> None:
         values = session.values
         self._session = session

@@ -1,6 +1,6 @@
 """What a command still owes its output files when the command line itself is wrong."""
 
-from teardown.cli.dispatcher import Audience
+from teardown.cli.dispatcher import EventDispatcher
 from teardown.cli.invocation import Values
 from teardown.cli.plan import retire_earlier_plan
 from teardown.cli.session import Session
@@ -11,4 +11,4 @@ def report_misuse(command: str, values: Values, message: str) -> None:
     session = Session(values)
     retire_earlier_plan(session)
     summary = Summary(outcome="invalid", exit_code=2, causes=(Cause("error", message),))
-    Audience(command, session).main(lambda: summary)
+    EventDispatcher(command, session).main(lambda: summary)

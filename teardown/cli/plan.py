@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from teardown.cli.dispatcher import Audience
+from teardown.cli.dispatcher import EventDispatcher
 from teardown.cli.invocation import Values, read_options, read_targets
 from teardown.cli.session import Session
 from teardown.model.errors import BadInput, Refused, TeardownError
@@ -20,10 +20,10 @@ _SOMETHING_TO_REMOVE = 4
 
 def run_plan(values: Values) -> int:
     session = Session(values)
-    audience = Audience("plan", session)
+    dispatcher = EventDispatcher("plan", session)
     code = 1
     try:
-        code = audience.main(lambda: _plan(session, audience, values))
+        code = dispatcher.main(lambda: _plan(session, dispatcher, values))
     finally:
         if code not in (0, _SOMETHING_TO_REMOVE):
             retire_earlier_plan(session)
@@ -42,14 +42,14 @@ def retire_earlier_plan(session: Session) -> None:
     session.diagnostics.say(f"Nothing was saved. {fate}", "yellow")
 
 
-def _plan(session: Session, audience: Audience, values: Values) -> Summary:
+def _plan(session: Session, dispatcher: EventDispatcher, values: Values) -> Summary:
     out = values["out"]
     if out and os.path.isfile(out) and Path(out).stat().st_size and not is_plan(Path(out)):  # noqa: PTH113
         raise BadInput(f"--out would overwrite {out}, which is not a saved plan.")
     options, targets = read_options(values), read_targets(values)
     targets = session.in_namespace(targets)
     plan = session.wait(prepare(session.api, targets, options)).plan
-    audience.emit(Planned(plan))
+    dispatcher.emit(Planned(plan))
     saved = SavedPlan(request=targets, plan=plan)
     if values["output"] == "table":
         session.results.lines(review(plan, session.results.width, verbose=values["verbose"]))
@@ -61,7 +61,7 @@ def _plan(session: Session, audience: Audience, values: Values) -> Summary:
         session.results.say("Nothing to remove.", "green")
     if out:
         save(Path(out), saved)
-        words = ["teardown", "apply", path_argument(out), *audience.setting.connection]
+        words = ["teardown", "apply", path_argument(out), *dispatcher.setting.connection]
         session.diagnostics.say(f"Saved. Run it with: {command(words)}")
     code = _SOMETHING_TO_REMOVE if values["exit_code"] and plan.steps else 0
     return Summary(outcome="dry-run", exit_code=code)

@@ -69,10 +69,10 @@ def _warning(snapshot: Snapshot, obj: Obj, name: str, state: State) -> str:
 
 def _closed_namespace(snapshot: Snapshot, obj: Obj, state: State) -> list[str]:
     asked = state == State.ALIVE and obj.ref.namespace
-    home = snapshot.get(kinds.namespace_ref(obj.ref.namespace)) if asked else None
-    if home and home.terminating:
+    namespace = snapshot.get(kinds.namespace_ref(obj.ref.namespace)) if asked else None
+    if namespace and namespace.terminating:
         return [
-            f"{home.ref} is terminating: "
+            f"{namespace.ref} is terminating: "
             "if the cleanup must create anything there, waiting will not help"
         ]
     return []

@@ -33,8 +33,8 @@ def everything_stuck(snapshot: Snapshot, namespace: str) -> list[Cause]:
     diagnosis = Diagnosis(snapshot, probe=True)
     searched = list(snapshot.catalog.stored(namespaced=True if namespace else None))
     objects = [obj for kind in searched for obj in snapshot.objects(kind.gk, namespace)]
-    if namespace and (home := snapshot.get(kinds.namespace_ref(namespace))):
-        objects.append(home)
+    if namespace and (ns := snapshot.get(kinds.namespace_ref(namespace))):
+        objects.append(ns)
     if snapshot.wanted:
         return []
 

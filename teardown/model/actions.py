@@ -80,7 +80,7 @@ class Stop(BaseAction, frozen=True):
     """Stops workloads and waits for their Pods."""
 
 
-class Release(BaseAction, frozen=True):
+class RemoveFinalizers(BaseAction, frozen=True, tag="release"):
     """Removes finalizers from objects whose controller this run has stopped."""
 
     finalizers: tuple[str, ...]
@@ -115,4 +115,4 @@ class Run(BaseAction, frozen=True):
     secrets: Sealed | None = None  # Its "values" are masked in what a failure quotes.
 
 
-Action = Remove | Handover | Patch | Stop | Release | Wait | Run
+Action = Remove | Handover | Patch | Stop | RemoveFinalizers | Wait | Run

@@ -38,7 +38,7 @@ _INSTALLERS = re.compile(
 CLUSTER_MANAGERS = frozenset({"kube-controller-manager", "kube-apiserver", "kubelet", "k3s"})
 
 # Kind and name of what a cluster puts in every namespace, and puts back when it is deleted.
-NAMESPACE_FURNITURE = frozenset(
+NAMESPACE_DEFAULTS = frozenset(
     {
         ("ServiceAccount", "default"),
         ("ConfigMap", "kube-root-ca.crt"),

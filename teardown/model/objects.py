@@ -33,7 +33,7 @@ class Writer(Struct, frozen=True, gc=False):
 class Obj(Struct, gc=False):
     ref: Ref
     uid: str
-    version: str = ""
+    resource_version: str = ""
     labels: Mapping[str, str] = {}
     annotations: Mapping[str, str] = {}
     owners: tuple[Owner, ...] = ()

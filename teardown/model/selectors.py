@@ -35,11 +35,11 @@ class Selector(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
 
     def __str__(self) -> str:
         name = "" if self.name == "*" else f" {self.name}"
-        home = "" if self.namespace == "*" else f" in {self.namespace}"
+        namespace = "" if self.namespace == "*" else f" in {self.namespace}"
         terms = [f"{key}={value}" for key, value in (self.labels | self.fields).items()]
         terms += [f"finalizer {self.finalizer.rpartition('/')[2]}"] if self.finalizer else []
         kind = self.kind if self.is_wild else self.kind.partition(".")[0]
-        return f"{kind}{name}{home}" + (f" with {', '.join(terms)}" if terms else "")
+        return f"{kind}{name}{namespace}" + (f" with {', '.join(terms)}" if terms else "")
 
     @property
     def is_wild(self) -> bool:

@@ -180,7 +180,10 @@ class Snapshot:
             # A few objects are read one by one. So are CRDs, since a list of all is megabytes.
             if len(refs) <= FEW_LOOKUPS or gk == CRD:
                 refs = [ref for ref in refs if self.ask(Lookup(ref))]  # Those may still be listed.
-            failures = [self.failure(gk, home, bodies=True) for home in {r.namespace for r in refs}]
+            failures = [
+                self.failure(gk, namespace, bodies=True)
+                for namespace in {r.namespace for r in refs}
+            ]
             causes.update(f.about(self.catalog.kinds[gk].resource) for f in failures if f)
         return causes
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from teardown.analysis import workloads
 from teardown.analysis.controllers import Controllers
-from teardown.analysis.rbac import Access, Grant, accounts, subjects_for
+from teardown.analysis.rbac import Grant, Rbac, accounts, subjects_for
 from teardown.model import kinds
 from teardown.model.actions import Item
 from teardown.model.objects import Obj, by_ref
@@ -19,16 +19,16 @@ from teardown.planner.reach.reach import Reach
 from teardown.planner.reach.selection import Selection
 
 
-class Scene:
+class PlanContext:
     def __init__(self, snapshot: Snapshot, selection: Selection, options: Options) -> None:
         self.snapshot = snapshot
         self.selection = selection
         self.options = options
         self.reach = Reach(snapshot, selection, options, EXTENSIONS)
-        self.access = Access(snapshot)
+        self.access = Rbac(snapshot)
         self.controllers = Controllers(snapshot, self.access)
 
-    def with_selection(self, selection: Selection) -> "Scene":
+    def with_selection(self, selection: Selection) -> "PlanContext":
         """Takes a selection that picks and keeps the same objects, so the reach still holds."""
         self.selection = self.reach.selection = selection
         return self
@@ -78,11 +78,15 @@ class Scene:
     @cached_property
     def rbac_by_subject(self) -> dict[Ref, set[Ref]]:
         """The plan's bindings and roles, under each account that draws on them."""
-        homes = {role.ref.namespace for role in self.reach.of(*kinds.ROLES)}
-        if "" in homes:  # A ClusterRole can be bound anywhere.
+        namespaces = {role.ref.namespace for role in self.reach.of(*kinds.ROLES)}
+        if "" in namespaces:  # A ClusterRole can be bound anywhere.
             bindings = self.snapshot.bodies(kinds.BINDINGS)
         else:
-            bindings = [binding for home in homes for binding in self.access.bindings_in(home)]
+            bindings = [
+                binding
+                for namespace in namespaces
+                for binding in self.access.bindings_in(namespace)
+            ]
         index: dict[Ref, set[Ref]] = defaultdict(set)
         for binding in (*bindings, *self.going(*kinds.BINDINGS)):
             parts = {ref for ref in (binding.ref, *self.access.roles(binding)) if ref in self.reach}

@@ -56,8 +56,8 @@ class _JobSpec(Struct):
 
 
 def schema() -> dict[str, Any]:
-    draft = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return draft | msgspec.json.schema(Recipe)
+    results = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return results | msgspec.json.schema(Recipe)
 
 
 def explain(error: msgspec.ValidationError, document: Any) -> str:
@@ -168,7 +168,7 @@ def _in_step(step: Struct) -> Iterator[str]:
 
 
 def against_cluster(recipe: Recipe, catalog: kinds.Catalog) -> Iterator[str]:
-    """Kinds that are surely slips. One that is merely not served may have been removed."""
+    """Kinds that are surely typos. One that is merely not served may have been removed."""
     served = [qualified(*gk) for gk in sorted(catalog.kinds)]
     served += [kind for group, kind in sorted(catalog.kinds) if not kinds.is_custom(group)]
     for path, selector in selectors(recipe):

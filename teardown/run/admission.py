@@ -82,9 +82,9 @@ class Admission:
 
     def is_ours(self, webhook: Webhook) -> bool:
         run, config = self._run, webhook.config
-        if config.uid in run.scene.snapshot.by_uid:
+        if config.uid in run.context.snapshot.by_uid:
             return run.is_ours(config.uid)
-        return bool(removed_backend(run.scene.reach, config))
+        return bool(removed_backend(run.context.reach, config))
 
     async def disarm(self, webhook: Webhook) -> None:
         """Removes one entry, so that any live guards beside it go on guarding."""

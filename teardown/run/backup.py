@@ -28,7 +28,7 @@ async def back_up(prepared: Prepared, folder: Path) -> list[Command]:
     by_kind: dict[GroupKind, list[Item]] = defaultdict(list)
     for item in prepared.plan.items():
         by_kind[item.ref.gk].append(item)
-    api, snapshot = prepared.survey.api, prepared.scene.snapshot
+    api, snapshot = prepared.survey.api, prepared.context.snapshot
     try:
         found = await asyncio.gather(*(_read(api, snapshot, items) for items in by_kind.values()))
         objects = {ref: live for part in found for ref, live in part.items()}
@@ -41,8 +41,8 @@ async def back_up(prepared: Prepared, folder: Path) -> list[Command]:
 
 
 async def _read(api: Api, snapshot: Snapshot, items: list[Item]) -> dict[Ref, Json]:
-    gk, homes = items[0].ref.gk, {item.ref.namespace for item in items}
-    scope = homes.pop() if len(homes) == 1 else EVERYWHERE
+    gk, namespaces = items[0].ref.gk, {item.ref.namespace for item in items}
+    scope = namespaces.pop() if len(namespaces) == 1 else EVERYWHERE
     crowd = max(_FEW, _WORTH_A_LIST * len(snapshot.known(gk, scope)))
     if len(items) > crowd and snapshot.covers(gk, scope):
         documents = await api.documents(gk, scope)

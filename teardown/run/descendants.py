@@ -55,7 +55,7 @@ async def check_descendants(run: RunState, action: Remove) -> None:
 
 
 def _reviewed_family(run: RunState, owners: list[Obj]) -> list[Obj]:
-    snapshot = run.scene.snapshot
+    snapshot = run.context.snapshot
     uids = closure(
         [obj.uid for obj in owners],
         lambda uid: (obj.uid for obj in snapshot.dependents(uid) if run.is_ours(obj.uid)),
@@ -64,14 +64,14 @@ def _reviewed_family(run: RunState, owners: list[Obj]) -> list[Obj]:
 
 
 def _places(run: RunState, owners: list[Obj], family: list[Obj]) -> set[tuple[GroupKind, str]]:
-    snapshot, roots = run.scene.snapshot, {obj.uid for obj in owners}
-    kept = [pattern.gk for pattern in run.scene.selection.keep_patterns]
+    snapshot, roots = run.context.snapshot, {obj.uid for obj in owners}
+    kept = [pattern.gk for pattern in run.context.selection.keep_patterns]
     places: set[tuple[GroupKind, str]] = set()
-    for gk, home, is_root in {(o.ref.gk, o.ref.namespace, o.uid in roots) for o in family}:
+    for gk, namespace, is_root in {(o.ref.gk, o.ref.namespace, o.uid in roots) for o in family}:
         likely = _OF_CUSTOM_OWNERS if kinds.is_custom(gk[0]) else _OF_WORKLOADS.get(gk, ())
         looked_for = (*likely, *(kept if likely else ()), *(() if is_root else (gk,)))
         for kind in filter(None, map(snapshot.catalog.get, looked_for)):
-            places.add((kind.gk, home if kind.namespaced else ""))
+            places.add((kind.gk, namespace if kind.namespaced else ""))
     return run.worth_listing(places)
 
 
@@ -92,7 +92,7 @@ def _taken_along(run: RunState, family: list[Obj], found: list[Obj]) -> Iterator
 def _doubt(run: RunState, obj: Obj) -> str | None:
     if obj.terminating:
         return None
-    if reason := run.scene.reach.sparing.own_reason(obj):
+    if reason := run.context.reach.keep_policy.keep_reason(obj):
         return reason
     if run.is_ours(obj.uid):
         return None

@@ -14,7 +14,7 @@ from teardown.run.planning import Prepared
 from teardown.run.state import Blocked, condensed, each
 
 
-async def rehearse(prepared: Prepared, emit: Emit) -> tuple[Cause, ...]:
+async def dry_run_on_server(prepared: Prepared, emit: Emit) -> tuple[Cause, ...]:
     """Returns the objections that a real run would meet for certain."""
     certain: list[Cause] = []
     doubtful: list[Cause] = []
@@ -39,7 +39,7 @@ async def rehearse(prepared: Prepared, emit: Emit) -> tuple[Cause, ...]:
 
 def _writes(prepared: Prepared, step: Step) -> list[tuple[Obj, Callable[[], Awaitable[object]]]]:
     api, action = prepared.survey.api, step.action
-    objects = [prepared.scene.snapshot.by_uid[item.uid] for item in action.items]
+    objects = [prepared.context.snapshot.by_uid[item.uid] for item in action.items]
     if isinstance(action, Patch):
         return [(obj, partial(api.patch, obj, action.merge, dry_run=True)) for obj in objects]
     if isinstance(action, Stop):
@@ -50,10 +50,10 @@ def _writes(prepared: Prepared, step: Step) -> list[tuple[Obj, Callable[[], Awai
             (Obj(hook.ref, ""), partial(api.create, hook.ref, hook.manifest.content, dry_run=True))
             for hook in action.hooks
             if dig(hook.manifest.content, "metadata", "annotations", MADE_FOR)
-            and hook.ref not in prepared.scene.snapshot.by_ref
+            and hook.ref not in prepared.context.snapshot.by_ref
         ]
     if isinstance(action, Handover):
-        objects = [prepared.scene.snapshot.by_uid[anchor.item.uid] for anchor in action.anchors]
+        objects = [prepared.context.snapshot.by_uid[anchor.item.uid] for anchor in action.anchors]
     elif not (isinstance(action, Remove) and action.mode == Mode.DELETE):
         return []
     return [

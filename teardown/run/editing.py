@@ -34,7 +34,7 @@ class Editor:
                 return run.remember(await self._admission.write(obj.ref, "update", send))
             except ApiError as error:
                 before, current = current, await run.reread(obj)
-                raced = current is None or current.version != before.version
+                raced = current is None or current.resource_version != before.resource_version
                 if not (raced and error.status in (404, 409, 422) and attempt < _ATTEMPTS):
                     summary = f"Could not update {obj.ref}"
                     raise Blocked(Cause("error", summary, obj.ref, (str(error),))) from None

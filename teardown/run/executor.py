@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from teardown.cluster.api import Policy
-from teardown.model.actions import Handover, Patch, Release, Remove, Run, Stop, Wait
+from teardown.model.actions import Handover, Patch, Remove, RemoveFinalizers, Run, Stop, Wait
 from teardown.model.plan import Step
 from teardown.run.actions import patch, stop, wait
 from teardown.run.actions.handover import hand_over
@@ -17,14 +17,14 @@ from teardown.run.removal import Remover
 from teardown.run.state import RunState, each
 
 
-class Performer:
+class Executor:
     def __init__(self, run: RunState) -> None:
         self._run = run
         self.admission = Admission(run)
         self.remover = Remover(run, self.admission)
         self.editor = Editor(run, self.admission)
 
-    async def perform(self, step: Step, release_dependents: Callable[[], None]) -> None:
+    async def execute(self, step: Step, release_dependents: Callable[[], None]) -> None:
         run, action = self._run, step.action
         match action:
             case Remove():
@@ -46,7 +46,7 @@ class Performer:
                 await stop.stop(run, self.editor, step, action)
             case Wait():
                 await wait.wait(run, self.editor, step, action)
-            case Release():
+            case RemoveFinalizers():
                 await each(
                     self.editor.release(run.latest(i), action.finalizers) for i in action.items
                 )

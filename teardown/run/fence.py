@@ -127,7 +127,7 @@ async def _lift(api: Api, name: str) -> None:
 
 async def lift_abandoned(run: RunState) -> None:
     """Removes fences that a killed run left, once they have expired or their owners have gone."""
-    if not run.scene.snapshot.catalog.get(kinds.POLICY):
+    if not run.context.snapshot.catalog.get(kinds.POLICY):
         return
     with suppress(ApiError):  # Most users may not list policies, and then have set none.
         policies, _ = await run.api.list_all(kinds.POLICY, "", labelSelector=_LABEL)
@@ -146,7 +146,7 @@ async def _is_abandoned(run: RunState, policy: Obj) -> bool:
         return False
     for owner in owners:
         live = (
-            await run.api.get(owner.ref) if run.scene.snapshot.catalog.get(owner.ref.gk) else None
+            await run.api.get(owner.ref) if run.context.snapshot.catalog.get(owner.ref.gk) else None
         )
         if live and live.uid == owner.uid:
             return False

@@ -17,11 +17,15 @@ from teardown.run.state import Blocked, RunState
 async def pass_gates(run: RunState, remover: Remover, step: Step, gates: tuple[Gate, ...]) -> None:
     if not gates or all(run.latest(item).terminating for item in step.removes):
         return
-    homes = {gate.namespace for gate in gates if not gate.kind}
+    namespaces = {gate.namespace for gate in gates if not gate.kind}
     places = {((gate.group, gate.kind), gate.namespace) for gate in gates if gate.kind}
-    if homes:
+    if namespaces:
         catalog = await run.api.discover()
-        places.update((kind.gk, home) for kind in catalog.stored(namespaced=True) for home in homes)
+        places.update(
+            (kind.gk, namespace)
+            for kind in catalog.stored(namespaced=True)
+            for namespace in namespaces
+        )
     lists = await asyncio.gather(*(run.list_again(*place) for place in run.worth_listing(places)))
     newcomers = {
         obj.uid: obj
@@ -31,7 +35,7 @@ async def pass_gates(run: RunState, remover: Remover, step: Step, gates: tuple[G
         and not run.is_ours(obj.uid)
         and not is_cluster_made(obj)
     }
-    ours = _ours(run, newcomers.values(), homes)
+    ours = _ours(run, newcomers.values(), namespaces)
     if foreign := sorted(obj.ref for uid, obj in newcomers.items() if uid not in ours):
         held = words.describe([item.ref for item in step.removes])
         raise Blocked(
@@ -45,32 +49,32 @@ async def pass_gates(run: RunState, remover: Remover, step: Step, gates: tuple[G
     # A namespace takes its own along, a live owner would rebuild them, and some CRDs must go first.
     crds_first = {
         k.gk
-        for crd in run.scene.selection.crds_first
-        if (k := run.scene.snapshot.catalog.defined_by(crd))
+        for crd in run.context.selection.crds_first
+        if (k := run.context.snapshot.catalog.defined_by(crd))
     }
     strays = [
         obj
         for obj in newcomers.values()
-        if obj.ref.namespace not in homes
+        if obj.ref.namespace not in namespaces
         and obj.ref.gk not in crds_first
         and all(owner.uid in run.gone for owner in obj.owners)
     ]
     await remover.remove_newcomers(step.id, strays, Mode.DELETE)
 
 
-def _ours(run: RunState, newcomers: Iterable[Obj], homes: set[str]) -> set[str]:
+def _ours(run: RunState, newcomers: Iterable[Obj], namespaces: set[str]) -> set[str]:
     """Those that the plan's own objects made, directly or through one another."""
     rest = list(newcomers)
     ours: set[str] = set()
 
     def is_our_owner(obj: Obj, owner: Owner) -> bool:
         # From a stale cache, a Deployment's controller can make its ReplicaSet once more.
-        remade = owner.gk == kinds.REPLICA_SET and owner.uid not in run.scene.snapshot.by_uid
-        planned = remade and run.scene.snapshot.owner_ref(obj, owner) in run.scene.reach
+        remade = owner.gk == kinds.REPLICA_SET and owner.uid not in run.context.snapshot.by_uid
+        planned = remade and run.context.snapshot.owner_ref(obj, owner) in run.context.reach
         return planned or run.is_ours(owner.uid) or owner.uid in ours
 
     def belongs(obj: Obj) -> bool:
-        if run.scene.reach.sparing.own_reason(obj):
+        if run.context.reach.keep_policy.keep_reason(obj):
             return False
         if obj.owners and all(is_our_owner(obj, owner) for owner in obj.owners):
             return True
@@ -79,7 +83,7 @@ def _ours(run: RunState, newcomers: Iterable[Obj], homes: set[str]) -> set[str]:
             obj.ref.gk == kinds.LEASE and not was_installed(obj)
         )
         return obj.uid not in run.released and (
-            (obj.ref.namespace in homes and (routine or bool(run.origins.makers(obj))))
+            (obj.ref.namespace in namespaces and (routine or bool(run.origins.makers(obj))))
             or run.origins.made_during_run(obj)
         )
 

@@ -17,7 +17,7 @@ from teardown.run.state import Blocked, RunState, each
 @asynccontextmanager
 async def dependents_kept(run: RunState, editor: Editor, action: Remove) -> AsyncIterator[None]:
     """The owners are to be deleted inside this block."""
-    known = run.scene.snapshot.by_uid
+    known = run.context.snapshot.by_uid
     dependents = [run.latest(item) for item in action.detach]
     owners = {item.uid for item in action.items}
     if action.orphan:
@@ -82,6 +82,6 @@ async def _check_kept(run: RunState, obj: Obj) -> None:
                 "lost",
                 f"{obj.ref} was to be kept, but was deleted, probably by its owner's finalizer",
                 obj.ref,
-                fix=kubectl(run.scene.snapshot, "get", obj.ref) if live else (),
+                fix=kubectl(run.context.snapshot, "get", obj.ref) if live else (),
             )
         )

@@ -10,18 +10,18 @@ from teardown.model.plan import Plan
 from teardown.model.refs import Ref
 from teardown.model.request import Options, Targets
 from teardown.model.snapshot import Cluster, Snapshot
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.graph.assembly import assemble
 from teardown.planner.reach.selection import Source
-from teardown.planner.rules.recipes.routes import scene_with_recipes
-from teardown.planner.rules.results import Draft
+from teardown.planner.rules.recipes.routes import context_with_recipes
+from teardown.planner.rules.results import RuleResults
 from teardown.targets.products import recipes_in_force
 from teardown.targets.registry import select
 
 
 class Prepared(NamedTuple):
     plan: Plan
-    scene: Scene  # What the plan was made from. The runner judges newcomers by it.
+    context: PlanContext  # What the plan was made from. The runner judges newcomers by it.
     survey: Survey
 
 
@@ -45,8 +45,8 @@ async def prepare(
     selection.pick(remnants, Source.REMNANT)
     recipes = recipes_in_force(targets, options)
 
-    def draw(snapshot: Snapshot) -> Draft:
-        return Draft(scene_with_recipes(snapshot, selection, options, recipes))
+    def draw(snapshot: Snapshot) -> RuleResults:
+        return RuleResults(context_with_recipes(snapshot, selection, options, recipes))
 
-    draft = await survey.settle(draw)
-    return Prepared(assemble(draft), draft.scene, survey)
+    results = await survey.settle(draw)
+    return Prepared(assemble(results), results.context, survey)

@@ -97,15 +97,15 @@ class Remover:
 
     async def _send(self, obj: Obj, exact: bool, policy: Policy) -> Obj | None:
         async with self._turns[obj.ref.gk]:
-            version = obj.version if exact else ""
+            version = obj.resource_version if exact else ""
             return await self._run.api.delete(obj.ref, obj.uid, version=version, policy=policy)
 
     def _check_still_wanted_gone(self, obj: Obj | None, reviewed: Obj) -> None:
-        sparing = self._run.scene.reach.sparing
+        keep_policy = self._run.context.reach.keep_policy
         if (
             obj
             and not obj.terminating
-            and (reason := sparing.own_reason(obj)) != sparing.own_reason(reviewed)
+            and (reason := keep_policy.keep_reason(obj)) != keep_policy.keep_reason(reviewed)
             and reason
         ):
             raise Blocked(
@@ -117,7 +117,7 @@ class Remover:
     def _let_go(self, obj: Obj) -> None:
         run = self._run
         run.released.add(obj.uid)
-        if workloads.is_workload(obj.ref) and run.scene.parts(obj):
+        if workloads.is_workload(obj.ref) and run.context.parts(obj):
             summary = (
                 f"{obj.ref} changed owners after the review, and still needs parts of the plan"
             )
@@ -131,7 +131,7 @@ class Remover:
         return all([await self._is_gone(obj, owner) for owner in obj.owners])
 
     async def _is_gone(self, obj: Obj, owner: Owner) -> bool:
-        run, snapshot = self._run, self._run.scene.snapshot
+        run, snapshot = self._run, self._run.context.snapshot
         if owner.uid in run.gone:
             return True
         known = snapshot.by_uid.get(owner.uid)

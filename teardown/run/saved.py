@@ -89,7 +89,7 @@ async def resume(api: Api, saved: SavedPlan) -> Prepared:
 
 def _drift(old: Plan, fresh: Prepared) -> Iterator[Risk]:
     shown = {item.ref: item.uid for item in old.items()}
-    scene, origins, hooks = fresh.scene, Origins(fresh.scene), _hooks(old)
+    context, origins, hooks = fresh.context, Origins(fresh.context), _hooks(old)
     new = [
         item.ref
         for step in fresh.plan.steps
@@ -98,7 +98,8 @@ def _drift(old: Plan, fresh: Prepared) -> Iterator[Risk]:
         and not _is_churn(fresh, item.ref)
         and item.ref not in hooks
         and (
-            item.ref in scene.selection.picks or not origins.makers(scene.snapshot.by_ref[item.ref])
+            item.ref in context.selection.picks
+            or not origins.makers(context.snapshot.by_ref[item.ref])
         )
     ]
     accepted = {(risk.name, chain[-1]) for risk in old.risks for chain in risk.chains}
@@ -122,9 +123,9 @@ def _drift(old: Plan, fresh: Prepared) -> Iterator[Risk]:
 
 def _is_churn(fresh: Prepared, ref: Ref) -> bool:
     """An owned object, or a Pod on its way out: these come and go by themselves."""
-    scene = fresh.scene
-    entry = scene.reach.entries[ref]
-    return bool(entry.obj.owners) and scene.ownership.mode(entry) != Mode.DELETE
+    context = fresh.context
+    entry = context.reach.entries[ref]
+    return bool(entry.obj.owners) and context.ownership.mode(entry) != Mode.DELETE
 
 
 def _other_work(plan: Plan) -> set[Ref]:

@@ -10,7 +10,7 @@ from teardown.model.actions import Handover
 from teardown.model.errors import TeardownError
 from teardown.model.events import Cause, Emit, Finished, Leak, Outcome, Started, Summary
 from teardown.model.plan import WITH_ITS_OWNER, After, Step
-from teardown.run.executor import Performer
+from teardown.run.executor import Executor
 from teardown.run.fence import lift_abandoned
 from teardown.run.planning import Prepared
 from teardown.run.state import RunState, causes_of, condensed
@@ -26,9 +26,9 @@ class Scheduler:
     def __init__(self, prepared: Prepared, emit: Emit, timeout: float) -> None:
         self._run = run = RunState(prepared, emit, timeout)
         self._timeout = timeout
-        self._performer = performer = Performer(run)
-        stripper = Stripper(run, performer.editor, performer.admission)
-        self._supervisor = Supervisor(run, performer.admission, stripper)
+        self._executor = executor = Executor(run)
+        stripper = Stripper(run, executor.editor, executor.admission)
+        self._supervisor = Supervisor(run, executor.admission, stripper)
         self._steps: dict[int, asyncio.Task[bool]] = {}
         self._settled: dict[int, asyncio.Event] = defaultdict(asyncio.Event)
         self._failures: list[Cause] = []
@@ -110,7 +110,7 @@ class Scheduler:
                 if all(await asyncio.gather(*self._steps.values())):
                     await sweeping
                     if not run.unverified:
-                        await Verification(run, self._performer.remover, steps).check()
+                        await Verification(run, self._executor.remover, steps).check()
             self._complete = not self._failures
         except TeardownError as error:
             self._failures += causes_of(error)
@@ -137,7 +137,7 @@ class Scheduler:
             return False
         run.emit(Started(step.id))
         try:
-            await self._performer.perform(step, self._settled[step.id].set)
+            await self._executor.execute(step, self._settled[step.id].set)
         except TeardownError as error:
             self._failures += causes_of(error)
             run.emit(Finished(step.id, "failed", causes_of(error)))

@@ -58,12 +58,12 @@ async def each(jobs: Iterable[Awaitable[object]]) -> None:
 
 class RunState:
     def __init__(self, prepared: Prepared, emit: Emit, timeout: float) -> None:
-        self.plan, self.scene, self.survey = prepared
+        self.plan, self.context, self.survey = prepared
         self.api = self.survey.api
         self.emit = emit
         self.expires = time.time() + timeout
-        self.origins = Origins(self.scene)
-        self.tracker = Tracker(self.api, self.scene.reach.entries, self.scene.snapshot.by_uid)
+        self.origins = Origins(self.context)
+        self.tracker = Tracker(self.api, self.context.reach.entries, self.context.snapshot.by_uid)
         self.planned: set[str] = {item.uid for item in self.plan.items()}
         self.adopted: set[str] = set()  # Made by the plan's own objects during the run.
         self.gone: dict[str, float] = {}  # With the time at which each went.
@@ -78,7 +78,7 @@ class RunState:
         self._latest: dict[str, Obj] = {}
 
     def latest(self, item: Item) -> Obj:
-        return self._latest.get(item.uid) or self.scene.snapshot.by_uid[item.uid]
+        return self._latest.get(item.uid) or self.context.snapshot.by_uid[item.uid]
 
     def remember(self, obj: Obj) -> Obj:
         self._latest[obj.uid] = obj
@@ -91,15 +91,19 @@ class RunState:
 
     def worth_listing(self, places: set[tuple[GroupKind, str]]) -> set[tuple[GroupKind, str]]:
         """Leaves out what a wider list covers, and the gaps that the review already showed."""
-        readable = {place for place in places if not self.scene.snapshot.failure(*place)}
-        return {(gk, home) for gk, home in readable if not (home and (gk, "") in readable)}
+        readable = {place for place in places if not self.context.snapshot.failure(*place)}
+        return {
+            (gk, namespace)
+            for gk, namespace in readable
+            if not (namespace and (gk, "") in readable)
+        }
 
     async def list_again(self, gk: GroupKind, namespace: str) -> list[Obj]:
         """A gap that the review already showed is no new failure. Any other gap is."""
         try:
             return await self.tracker.current(gk, namespace)
         except ApiError as error:
-            if self.scene.snapshot.failure(gk, namespace):
+            if self.context.snapshot.failure(gk, namespace):
                 return []
             summary = f"Could not list {gk[1]} objects again"
             raise Blocked(Cause("unseen", summary, evidence=(str(error),))) from None
@@ -109,7 +113,7 @@ class RunState:
         return action.orphan and self.plan.options.orphan
 
     def is_new(self, obj: Obj) -> bool:
-        return obj.uid not in self.scene.snapshot.by_uid
+        return obj.uid not in self.context.snapshot.by_uid
 
     def is_ours(self, uid: str) -> bool:
         return (uid in self.planned or uid in self.adopted) and uid not in self.released

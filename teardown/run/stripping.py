@@ -61,7 +61,7 @@ class Stripper:
         run, liveness, found = self._run, Liveness(snapshot), []
         # Not only what is being waited for: a stuck dependent can be what holds its owner.
         places = {(obj.ref.gk, obj.ref.namespace) for obj in run.pending.values()}
-        entries = run.scene.reach.entries.values()
+        entries = run.context.reach.entries.values()
         places.update(
             (e.obj.ref.gk, e.obj.ref.namespace)
             for e in entries
@@ -70,9 +70,12 @@ class Stripper:
         objects = {obj.uid: obj for place in places for obj in snapshot.objects(*place)}
         ours = [obj for obj in objects.values() if self._is_surely_ours(obj)]
         # What the cluster put in a namespace is in no plan, but can hold it all the same.
-        for home in [obj.ref.name for obj in ours if obj.ref.gk == kinds.NAMESPACE]:
+        for namespace in [obj.ref.name for obj in ours if obj.ref.gk == kinds.NAMESPACE]:
             ours += (
-                o for gk in _CLUSTER_MADE for o in snapshot.objects(gk, home) if is_cluster_made(o)
+                o
+                for gk in _CLUSTER_MADE
+                for o in snapshot.objects(gk, namespace)
+                if is_cluster_made(o)
             )
         for obj in ours:
             for name in obj.finalizers if obj.terminating else ():
@@ -81,12 +84,14 @@ class Stripper:
                 elif self._options.strip_finalizers and not is_built_in_finalizer(name):
                     verdict = liveness.judge(obj, name)
                     if verdict.state in (State.ABSENT, State.DOWN):
-                        found.append(_Suspect(obj, name, (obj.version, liveness.history(verdict))))
+                        found.append(
+                            _Suspect(obj, name, (obj.resource_version, liveness.history(verdict)))
+                        )
         return found
 
     def _is_surely_ours(self, obj: Obj) -> bool:
         """A Pod that only its name ties to the target is awaited, and no more."""
-        reach = self._run.scene.reach
+        reach = self._run.context.reach
         entry = reach.entries.get(obj.ref)
         guessed = entry and entry.why == Why.STOPPING and entry.via not in reach
         return self._run.is_ours(obj.uid) and not guessed
@@ -96,7 +101,9 @@ class Stripper:
         for _, name, evidence in suspects:
             if name not in obj.finalizers:
                 continue
-            unchanged = [{"op": "test", "path": "/metadata/resourceVersion", "value": obj.version}]
+            unchanged = [
+                {"op": "test", "path": "/metadata/resourceVersion", "value": obj.resource_version}
+            ]
             patch = finalizer_removal(obj, name) + ([] if evidence == "forced" else unchanged)
             try:
                 stripped = await self._admission.write(
@@ -106,7 +113,7 @@ class Stripper:
                 return run.tracker.abandon(obj.uid, error)
             except ApiError as error:
                 live = await run.reread(obj)
-                if live and live.version == obj.version:
+                if live and live.resource_version == obj.resource_version:
                     cause = Cause(
                         "error", f"Could not remove {name} from {obj.ref}", obj.ref, (str(error),)
                     )

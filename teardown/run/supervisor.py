@@ -69,7 +69,7 @@ class Supervisor:
             for webhook in own:
                 await self._admission.disarm(webhook)
             planned = any(
-                leaf.ref in run.scene.reach and leaf.code == "dead-apiservice"
+                leaf.ref in run.context.reach and leaf.code == "dead-apiservice"
                 for leaf in cause.leaves()
             )
             hopeless = (cause.outside and not own and not planned) or self._is_stranded(cause)
@@ -81,7 +81,7 @@ class Supervisor:
 
     def _is_stranded(self, cause: Cause) -> bool:
         """The order had to give way, and this run removed the controller that it waits for."""
-        run, known = self._run, self._run.scene.snapshot.by_ref
+        run, known = self._run, self._run.context.snapshot.by_ref
         absent = all(leaf.code == "controller-absent" for leaf in cause.leaves())
         if self._stripper.wanted or not absent or cause.ref not in known:
             return False
@@ -89,7 +89,7 @@ class Supervisor:
         return any(
             candidate.workload.uid in run.gone
             for finalizer in obj.finalizers
-            for candidate in run.scene.controllers.candidates(obj, finalizer)
+            for candidate in run.context.controllers.candidates(obj, finalizer)
         )
 
     def _own_dead_webhooks(

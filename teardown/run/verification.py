@@ -48,25 +48,28 @@ class Verification:
 
     def _is_housed(self, ref: Ref) -> bool:
         """False once its namespace or CRD has gone, which leaves nowhere for it to exist."""
-        known, kind = self._run.scene.snapshot.by_ref, self._run.scene.snapshot.catalog.get(ref.gk)
-        homes = (
+        known, kind = (
+            self._run.context.snapshot.by_ref,
+            self._run.context.snapshot.catalog.get(ref.gk),
+        )
+        namespaces = (
             known.get(kinds.namespace_ref(ref.namespace)),
             known.get(kind.crd) if kind else None,
         )
-        return not any(home and home.uid in self._run.gone for home in homes)
+        return not any(namespace and namespace.uid in self._run.gone for namespace in namespaces)
 
     def _places(self) -> set[tuple[GroupKind, str]]:
         samples = {(ref.gk, ref.namespace): ref for ref in self._step_of}
         places = {place for place, ref in samples.items() if self._is_housed(ref)}
         if any(gk == kinds.SERVICE for gk, _ in samples):
-            covered = self._run.scene.snapshot.covers
+            covered = self._run.context.snapshot.covers
             places.update((gk, "") for gk in kinds.REGISTRATIONS if covered(gk, ""))
         return places
 
     def _linger(self) -> float:
         run, places = self._run, self._places()
         objects = (
-            run.scene.snapshot.by_ref[ref]
+            run.context.snapshot.by_ref[ref]
             for ref in self._step_of
             if (ref.gk, ref.namespace) in places
         )
@@ -75,12 +78,12 @@ class Verification:
 
     def _may_return(self, obj: Obj) -> bool:
         """Whether a controller outside the plan seems to look after it."""
-        run, scene = self._run, self._run.scene
+        run, context = self._run, self._run.context
         if obj.owners:
-            gone = scene.snapshot.owner_is_gone
+            gone = context.snapshot.owner_is_gone
             return any(not (run.is_ours(o.uid) or gone(obj, o)) for o in obj.owners)
         # Most accounts have no field to own, so only the manifest shows who installed them.
-        is_listed = scene.selection.picks.get(obj.ref) == Source.LISTED
+        is_listed = context.selection.picks.get(obj.ref) == Source.LISTED
         if obj.ref.gk == kinds.ACCOUNT and is_listed and not obj.writers:
             return False
         return not (was_installed(obj) or run.origins.makers(obj))
@@ -105,14 +108,14 @@ class Verification:
     async def _read(self, gk: GroupKind, namespace: str) -> list[Obj]:
         """A user who may not list a kind can still read the objects that they named."""
         run = self._run
-        if not run.scene.snapshot.failure(gk, namespace):
+        if not run.context.snapshot.failure(gk, namespace):
             return await run.list_again(gk, namespace)
         refs = [ref for ref in self._step_of if (ref.gk, ref.namespace) == (gk, namespace)]
         return [obj for obj in await asyncio.gather(*map(run.api.get, refs)) if obj]
 
     async def _is_leftover(self, obj: Obj, planned: bool) -> bool:
         run = self._run
-        if run.scene.reach.sparing.own_reason(obj):
+        if run.context.reach.keep_policy.keep_reason(obj):
             return False
         if obj.ref.gk in kinds.WEBHOOK_CONFIGS and run.is_ours(obj.uid):
             return True
@@ -120,7 +123,7 @@ class Verification:
             return True
         if obj.ref.gk in kinds.REGISTRATIONS and not was_installed(obj):
             detailed = await run.reread(obj)
-            if detailed and removed_backend(run.scene.reach, detailed):
+            if detailed and removed_backend(run.context.reach, detailed):
                 return True
         return planned and run.origins.made_during_run(obj)
 
@@ -132,6 +135,6 @@ class Verification:
             f"{obj.ref} came back, written by {writers}{owners}. Stop that writer, then run again.",
             obj.ref,
             fix=kubectl(
-                self._run.scene.snapshot, "get", obj.ref, "-o", "yaml", "--show-managed-fields"
+                self._run.context.snapshot, "get", obj.ref, "-o", "yaml", "--show-managed-fields"
             ),
         )

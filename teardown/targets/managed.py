@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from teardown.model import words
 from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength
 from teardown.planner.rules.risks.common import allow, chains, keep
 from teardown.targets.gitops import argo_cd, flux
@@ -17,28 +17,29 @@ from teardown.targets.olm import restoring
 _FINDERS = (flux.managers, argo_cd.managers, restoring.managers)
 
 
-def managed(scene: Scene) -> Iterator[Finding]:
+def managed(context: PlanContext) -> Iterator[Finding]:
     found: dict[Manager, list[Ref]] = defaultdict(list)
     for find in _FINDERS:
-        for manager, ref in find(scene):
+        for manager, ref in find(context):
             found[manager].append(ref)
     for manager, refs in found.items():
-        if manager.ref in scene.reach:
+        if manager.ref in context.reach:
             yield Need([manager.ref], refs, "after what would put it back", Strength.HINT)
             continue
-        controllers = controllers_called(scene.snapshot, manager.controller)
+        controllers = controllers_called(context.snapshot, manager.controller)
         if controllers is None or any(
-            obj.ref not in scene.reach and obj.field("spec", "replicas") != 0 for obj in controllers
+            obj.ref not in context.reach and obj.field("spec", "replicas") != 0
+            for obj in controllers
         ):
-            yield _risk(scene, manager, refs)
-        elif not any(obj.ref in scene.reach for obj in controllers):
+            yield _risk(context, manager, refs)
+        elif not any(obj.ref in context.reach for obj in controllers):
             yield Note(
                 f"{manager.ref} would put {words.describe(refs)} back, "
                 f"but no {manager.controller} runs in this cluster."
             )
 
 
-def _risk(scene: Scene, manager: Manager, refs: list[Ref]) -> Risk:
+def _risk(context: PlanContext, manager: Manager, refs: list[Ref]) -> Risk:
     them, what = words.agree(refs, "it", "them"), words.describe(refs)
     summary = f"{manager.ref} is not in the plan, and would put {what} back."
     if manager.unread:
@@ -46,6 +47,6 @@ def _risk(scene: Scene, manager: Manager, refs: list[Ref]) -> Risk:
     remedies = (
         Remedy(f"Remove the {manager.ref.kind} too", manager.target),
         allow(f"Delete {them} anyway", "managed"),
-        keep(scene, f"Leave {them}", refs),
+        keep(context, f"Leave {them}", refs),
     )
-    return Risk("managed", summary, chains(scene, refs), remedies)
+    return Risk("managed", summary, chains(context, refs), remedies)

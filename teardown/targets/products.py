@@ -11,7 +11,7 @@ from teardown.model.plan import Remedy, Risk
 from teardown.model.recipe import Recipe
 from teardown.model.request import Options, Targets
 from teardown.model.selectors import Selector
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Note
 from teardown.planner.reach.selection import Selection, Source
 from teardown.planner.rules.recipes.finding import find
@@ -72,9 +72,9 @@ def _names_workloads(survey: Survey, part: Selector) -> bool:
     return bool(served) and not part.among and all(k.gk in kinds.WORKLOADS for k in served)
 
 
-def _installed_by_helm(recipe: Recipe, scene: Scene) -> Iterator[Finding]:
-    listed = set().union(*scene.selection.preludes.values())
-    going = (obj for obj in find(scene, recipe.match, "plan") if obj.ref not in listed)
+def _installed_by_helm(recipe: Recipe, context: PlanContext) -> Iterator[Finding]:
+    listed = set().union(*context.selection.pre_delete_hooks.values())
+    going = (obj for obj in find(context, recipe.match, "plan") if obj.ref not in listed)
     for release in _releases(going):
         yield Note(f"The record and hooks of Helm release {release} need --release {release}.")
 
@@ -83,10 +83,10 @@ def _releases(objects: Iterable[Obj]) -> list[str]:
     return sorted({"/".join(release) for release in map(release_of, objects) if release[1]})
 
 
-def _missed(recipe: Recipe, controllers: list[Selector], scene: Scene) -> Iterator[Finding]:
+def _missed(recipe: Recipe, controllers: list[Selector], context: PlanContext) -> Iterator[Finding]:
     """`select` knows the usual names. Under others, the product would only lose its CRDs."""
-    staying = find(scene, controllers, "staying")
-    if missed := [obj for obj in staying if not scene.reach.sparing.is_wanted(obj)]:
+    staying = find(context, controllers, "staying")
+    if missed := [obj for obj in staying if not context.reach.keep_policy.is_wanted(obj)]:
         refs = [obj.ref for obj in missed]
         flags = tuple(word for release in _releases(missed) for word in ("--release", release))
         remedies = [Remedy("Remove its release too", flags)] if flags else []
@@ -94,6 +94,6 @@ def _missed(recipe: Recipe, controllers: list[Selector], scene: Scene) -> Iterat
             "recipe",
             f"Recipe {recipe.name} does not select {words.describe(refs)}, though that is part of "
             "the product. Add its installation to the target, with --release, -f or -l.",
-            chains(scene, refs),
-            (*remedies, keep(scene, f"Leave {words.agree(refs, 'it', 'them')}", refs)),
+            chains(context, refs),
+            (*remedies, keep(context, f"Leave {words.agree(refs, 'it', 'them')}", refs)),
         )

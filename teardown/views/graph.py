@@ -85,8 +85,10 @@ def _waits(plan: Plan, outline: Outline) -> dict[Row, dict[Row, Counter[str]]]:
 
 def _about(plan: Plan, outline: Outline) -> Box:
     heading = f"Remove {words.some(plan.targets)}" if plan.steps else "Nothing to remove"
-    home = f"in {outline.home}, unless said otherwise" if outline.home else ""
-    return Box("about", "about", _lines(heading), _lines(f"from {plan.cluster.name}", home), [])
+    namespace = f"in {outline.namespace}, unless said otherwise" if outline.namespace else ""
+    return Box(
+        "about", "about", _lines(heading), _lines(f"from {plan.cluster.name}", namespace), []
+    )
 
 
 def _remarks(plan: Plan) -> Iterator[Box]:

@@ -25,7 +25,7 @@ class Row:
     steps: list[Step] = field(default_factory=list)
     followers: list[Step] = field(default_factory=list)  # Those that go with an owner in this row.
     number: int = 0
-    home: str = ""  # The namespace that goes without saying.
+    namespace: str = ""  # The one that goes without saying.
 
     @property
     def refs(self) -> list[Ref]:
@@ -33,19 +33,19 @@ class Row:
 
     @cached_property
     def what(self) -> str:
-        titles = [step.title.replace(f" {self.home}/", " ") for step in self.steps]
-        return words.some(filter(None, [*titles, inventory(self.refs, home=self.home)]))
+        titles = [step.title.replace(f" {self.namespace}/", " ") for step in self.steps]
+        return words.some(filter(None, [*titles, inventory(self.refs, namespace=self.namespace)]))
 
     @cached_property
     def detail(self) -> str:
         refs, parts = self.refs, []
-        homes = Counter(ref.namespace for ref in refs if ref.namespace)
-        if len(homes) > 1:
-            ranked = sorted(homes.items(), key=lambda pair: (-pair[1], pair[0]))
+        namespaces = Counter(ref.namespace for ref in refs if ref.namespace)
+        if len(namespaces) > 1:
+            ranked = sorted(namespaces.items(), key=lambda pair: (-pair[1], pair[0]))
             parts.append(words.some(f"{name} {number:,}" for name, number in ranked))
-        elif homes and len(refs) > 1 and self.home not in homes:
-            share = "" if homes.total() == len(refs) else f"{homes.total():,} "
-            parts.append(f"{share}in {next(iter(homes))}")
+        elif namespaces and len(refs) > 1 and self.namespace not in namespaces:
+            share = "" if namespaces.total() == len(refs) else f"{namespaces.total():,} "
+            parts.append(f"{share}in {next(iter(namespaces))}")
         owned = [item.ref for step in self.followers for item in step.removes]
         telling = [ref.kind for ref in owned if ref.kind not in _BOOKKEEPING]
         if len(set(telling)) == 1:
@@ -71,10 +71,10 @@ def _label(ref: Ref) -> str:
     return "RBAC" if ref.group == kinds.RBAC_GROUP else _SHORT_KINDS.get(ref.kind, ref.kind)
 
 
-def inventory(refs: Collection[Ref], limit: int = 6, home: str = "") -> str:
+def inventory(refs: Collection[Ref], limit: int = 6, namespace: str = "") -> str:
     if len(refs) == 1:
         (ref,) = refs
-        name = ref.name if ref.namespace == home else ref.path
+        name = ref.name if ref.namespace == namespace else ref.path
         return f"{_SHORT_KINDS.get(ref.kind, ref.kind)} {name}"
     counts = Counter(map(_label, refs))
     notable = {_label(ref): ref for ref in refs if _is_notable(ref)}
@@ -95,12 +95,14 @@ class Outline:
         if len(self.rows) > _MOST_ROWS:
             self.rows = self._rows(lambda _: "")
         numbers = {stage: n for n, stage in enumerate(sorted({row.stage for row in self.rows}), 1)}
-        homes = Counter(
+        namespaces = Counter(
             h for row in self.rows for h in sorted({r.namespace for r in row.refs}) if h
         )
-        self.home = next((h for h, rows in homes.most_common(1) if rows >= _MOST_REPEATS), "")
+        self.namespace = next(
+            (h for h, rows in namespaces.most_common(1) if rows >= _MOST_REPEATS), ""
+        )
         for row in self.rows:
-            row.number, row.home = numbers[row.stage], self.home
+            row.number, row.namespace = numbers[row.stage], self.namespace
         self.row_of = {s.id: row for row in self.rows for s in (*row.steps, *row.followers)}
 
     def reason(self, step: Step) -> str:
@@ -124,20 +126,20 @@ class Outline:
 
     def _rows(self, topic: Callable[[Step], str]) -> list[Row]:
         rows: dict[tuple[int, str], Row] = {}
-        home: dict[int, Row] = {}
+        row_of: dict[int, Row] = {}
         # Followers take no row, so stages are counted again without them.
         depth: dict[int, int] = defaultdict(int)
         for step in self.steps.values():
             depth[step.id] = max((depth[after.step] for after in step.after), default=0)
             owners = [after.step for after in step.after if after.reason == WITH_ITS_OWNER]
-            if owners and max(owners) in home:
-                home[step.id] = home[max(owners)]
-                home[step.id].followers.append(step)
+            if owners and max(owners) in row_of:
+                row_of[step.id] = row_of[max(owners)]
+                row_of[step.id].followers.append(step)
             elif step.removes or step.title:
                 depth[step.id] += 1
                 key = (depth[step.id], step.title or topic(step))
-                home[step.id] = rows.setdefault(key, Row(depth[step.id]))
-                home[step.id].steps.append(step)
+                row_of[step.id] = rows.setdefault(key, Row(depth[step.id]))
+                row_of[step.id].steps.append(step)
         return sorted(
             rows.values(), key=lambda row: (row.stage, not any(map(_is_notable, row.refs)))
         )

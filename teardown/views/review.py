@@ -30,7 +30,9 @@ def review(plan: Plan, width: int, *, verbose: bool = False) -> Iterator[Line]:
     yield from block("Destroys", _irreversible(plan), "red")
     if plan.steps:
         outline = Outline(plan)
-        yield from block("In", [f"{outline.home}, unless said otherwise"] if outline.home else [])
+        yield from block(
+            "In", [f"{outline.namespace}, unless said otherwise"] if outline.namespace else []
+        )
         yield []
         yield from _rows(outline, width, verbose)
 

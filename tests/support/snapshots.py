@@ -6,10 +6,10 @@ from teardown.model.objects import Obj, Owner, Writer
 from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.snapshot import Caller, Cluster, Failure, Listing, Snapshot
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.graph.assembly import assemble
 from teardown.planner.reach.selection import Selection, Source
-from teardown.planner.rules.results import Draft
+from teardown.planner.rules.results import RuleResults
 
 GROUP = "dams.example.org"
 NOW = 86400  # 1970-01-02.
@@ -81,9 +81,9 @@ def plan_for(objects, picks, source=Source.LISTED, unlistable=(), **options):
     selection.add_target("the test's picks", [pick.ref for pick in picks], source)
     while True:
         snapshot.wanted.clear()
-        draft = Draft(Scene(snapshot, selection, Options(**options)))
+        results = RuleResults(PlanContext(snapshot, selection, Options(**options)))
         if not snapshot.wanted:
-            return assemble(draft)
+            return assemble(results)
         for query in snapshot.wanted:
             fails = isinstance(query, Listing) and query.gk in unlistable
             snapshot.answers[query] = Failure("no") if fails else None

@@ -164,12 +164,12 @@ def test_every_suggested_command_aims_at_the_same_cluster():
 
 
 def test_a_name_that_keep_would_split_is_kept_by_kind():
-    class Scene:
+    class PlanContext:
         class snapshot:
             catalog = kinds.Catalog([])
 
     role = Ref(*kinds.CLUSTER_ROLE, "", "a,secrets")
-    assert keep(Scene, "Leave it", [role]).flags == ("--keep", "clusterrole")
+    assert keep(PlanContext, "Leave it", [role]).flags == ("--keep", "clusterrole")
 
 
 def test_the_live_display_shows_markup_as_it_is(monkeypatch):

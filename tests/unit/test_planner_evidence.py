@@ -3,7 +3,7 @@
 import pytest
 
 from teardown.model import kinds
-from teardown.model.actions import Release
+from teardown.model.actions import RemoveFinalizers
 from teardown.model.objects import Obj, Writer
 from teardown.model.refs import Ref
 from tests.support.snapshots import DAM, GROUP, SLUICE, crd, deployment, obj, plan_for, rbac
@@ -117,7 +117,7 @@ def test_orphaning_covers_what_instances_reaches():
 
 
 def clears_finalizers(plan):
-    return any(isinstance(step.action, Release) for step in plan.steps)
+    return any(isinstance(step.action, RemoveFinalizers) for step in plan.steps)
 
 
 @pytest.mark.parametrize("is_its_own", [True, False])
@@ -145,7 +145,11 @@ def test_a_controller_that_cannot_be_looked_for_is_not_taken_for_removed(unlista
 
 @pytest.mark.parametrize("home", ["op", "other"])
 def test_a_stopping_pod_is_tied_to_an_absent_operand_only_in_the_targets_namespaces(home):
-    pod = obj(kinds.POD, f"{home}/redis-cluster-0", owners=[obj(kinds.STATEFUL_SET, f"{home}/x")])
+    pod = obj(
+        kinds.POD,
+        f"{home}/redis-cluster-0",
+        owners=[obj(kinds.STATEFUL_SET, f"{home}/x")],
+    )
     pod.deletion, key = 0, obj(kinds.SECRET, "op/key")
 
     plan = plan_for([pod, key], [key, obj(DAM, "cluster")])

@@ -1,11 +1,11 @@
-"""Turns a draft into a plan."""
+"""Turns the results of the rules into a plan."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
 from msgspec.structs import replace
 
-from teardown.analysis.provenance import is_furniture
+from teardown.analysis.provenance import is_namespace_default
 from teardown.model import kinds, words
 from teardown.model.actions import Action, Gate, Remove
 from teardown.model.plan import After, Kept, Plan, Risk, Step
@@ -15,63 +15,65 @@ from teardown.planner.graph import owner_edges
 from teardown.planner.graph.order import Conflict, Order
 from teardown.planner.rules.detaching import Cut
 from teardown.planner.rules.needs.records import CREDENTIALS, RECORDS
-from teardown.planner.rules.results import Draft
+from teardown.planner.rules.results import RuleResults
 
 _NO_CUT = Cut()
 
 
-def assemble(draft: Draft) -> Plan:
-    return _Assembly(draft).plan()
+def assemble(results: RuleResults) -> Plan:
+    return _Assembly(results).plan()
 
 
 class _Assembly:
-    def __init__(self, draft: Draft) -> None:
-        self.draft = draft
-        self.scene = scene = draft.scene
-        self.tasks = {task.ref: task for task in draft.found(Task)}
-        self.handed_over = {item.ref for item in draft.handover.items} if draft.handover else set()
+    def __init__(self, results: RuleResults) -> None:
+        self.results = results
+        self.context = context = results.context
+        self.tasks = {task.ref: task for task in results.found(Task)}
+        self.handed_over = (
+            {item.ref for item in results.handover.items} if results.handover else set()
+        )
         self.gates: dict[Ref, set[Gate]] = defaultdict(set)
-        for check in draft.found(Check):
-            for root in scene.ownership.roots(check.at):
+        for check in results.found(Check):
+            for root in context.ownership.roots(check.at):
                 self.gates[root].add(check.gate)
 
-        nodes = {*scene.reach.entries, *self.tasks}
+        nodes = {*context.reach.entries, *self.tasks}
         lasts = [
-            *draft.found(Last),
+            *results.found(Last),
             Last(self.handed_over, CREDENTIALS, "after all else is verified"),
         ]
         self.finals = {ref for last in lasts if last.rank >= RECORDS for ref in last.refs}
-        self.lifter = owner_edges.Lifter(nodes, scene.ownership)
-        needs = [*draft.found(Need), *owner_edges.last_needs(nodes, lasts)]
-        needs += (Need(f.refs, nodes.difference(f.refs), f.reason) for f in draft.found(First))
-        needs = [lifted for need in needs for lifted in self.lifter.lift(need)]
-        needs += owner_edges.owner_needs(scene.ownership)
+        self.edges = owner_edges.OwnerEdges(nodes, context.ownership)
+        needs = [*results.found(Need), *owner_edges.last_needs(nodes, lasts)]
+        needs += (Need(f.refs, nodes.difference(f.refs), f.reason) for f in results.found(First))
+        needs = [lifted for need in needs for lifted in self.edges.lift(need)]
+        needs += owner_edges.owner_needs(context.ownership)
         units: dict[Ref, Hashable] = {
-            **scene.ownership.rings,
+            **context.ownership.owner_cycles,
             **dict.fromkeys(self.handed_over, "handover"),
             **{ref: ref for ref in self.tasks},
         }
         self.order = Order(nodes, needs, units, self._traits)
 
     def _traits(self, ref: Ref) -> Hashable:
-        cut = self.draft.cuts.get(ref, _NO_CUT)
+        cut = self.results.cuts.get(ref, _NO_CUT)
         gates = frozenset(self.gates.get(ref, ()))
-        return ref.gk, self.draft.modes[ref], cut.orphan, cut.fence, gates
+        return ref.gk, self.results.modes[ref], cut.orphan, cut.fence, gates
 
     def plan(self) -> Plan:
-        scene, snapshot = self.scene, self.scene.snapshot
-        risks = [*self.draft.found(Risk), *self._cycles()]
+        context, snapshot = self.context, self.context.snapshot
+        risks = [*self.results.found(Risk), *self._cycles()]
         return Plan(
             cluster=snapshot.cluster,
             user=snapshot.caller.user,
-            targets=tuple(target.description for target in scene.selection.targets),
-            options=scene.options,
+            targets=tuple(target.description for target in context.selection.targets),
+            options=context.options,
             steps=tuple(self._steps()),
             kept=tuple(sorted(self._kept())),
             risks=tuple(sorted(risks)),
-            recipes=tuple(scene.selection.recipes),
+            recipes=tuple(context.selection.recipes),
             notes=tuple(sorted(set(self._notes()))),
-            unmatched=tuple(finding.text for finding in self.draft.found(Unmatched)),
+            unmatched=tuple(finding.text for finding in self.results.found(Unmatched)),
         )
 
     def _steps(self) -> Iterator[Step]:
@@ -90,28 +92,28 @@ class _Assembly:
     def _removal(self, refs: list[Ref]) -> Action:
         if not refs:
             return Remove()
-        scene, draft = self.scene, self.draft
+        context, results = self.context, self.results
         gates = tuple(sorted({gate for ref in refs for gate in self.gates.get(ref, ())}))
-        if draft.handover and refs[0] in self.handed_over:
-            return replace(draft.handover, gates=gates)
-        cuts = [draft.cuts[ref] for ref in refs if ref in draft.cuts]
-        pods = (scene.reach.entries[ref].obj for ref in refs if ref.gk == kinds.POD)
+        if results.handover and refs[0] in self.handed_over:
+            return replace(results.handover, gates=gates)
+        cuts = [results.cuts[ref] for ref in refs if ref in results.cuts]
+        pods = (context.reach.entries[ref].obj for ref in refs if ref.gk == kinds.POD)
         return Remove(
-            items=scene.items(refs),
-            mode=draft.modes[refs[0]],
+            items=context.items(refs),
+            mode=results.modes[refs[0]],
             gates=gates,
             grace=max(
                 (p.field("spec", "terminationGracePeriodSeconds") or 0 for p in pods), default=0
             ),
             orphan=any(cut.orphan for cut in cuts),
-            detach=scene.items({ref for cut in cuts for ref in cut.dependents}),
+            detach=context.items({ref for cut in cuts for ref in cut.dependents}),
             fence=any(cut.fence for cut in cuts),
         )
 
     def _kept(self) -> Iterator[Kept]:
-        reach = self.scene.reach
+        reach = self.context.reach
         for ref, reason in reach.kept.items():
-            if not (is_furniture(ref) and kinds.namespace_ref(ref.namespace) in reach):
+            if not (is_namespace_default(ref) and kinds.namespace_ref(ref.namespace) in reach):
                 yield Kept(ref, reason)
         for ref, owner in reach.shared.items():
             if ref not in reach.kept:
@@ -133,13 +135,13 @@ class _Assembly:
             )
 
     def _notes(self) -> Iterator[str]:
-        yield from self.scene.selection.notes
-        yield from (note.text for note in self.draft.found(Note))
+        yield from self.context.selection.notes
+        yield from (note.text for note in self.results.found(Note))
         soft = [conflict for conflict in self.order.conflicts if not self._is_fatal(conflict)]
         if soft:
             pairs = (f"{self._name(c.cycle[0])} before {self._name(c.cycle[-1])}" for c in soft)
             yield f"In a cycle of needs, the weakest guess gave way: {words.some(pairs, 2)}."
-        if roots := self.lifter.unenforced:
+        if roots := self.edges.unenforced:
             yield (
                 f"The cluster collects the dependents of {words.describe(roots)} together, "
                 "so order among them cannot be kept."

@@ -18,7 +18,7 @@ def owner_needs(ownership: Ownership) -> Iterator[Need]:
     """A live owner would only rebuild its dependents, so it goes first."""
     dependents: dict[tuple[tuple[Ref, ...], bool], list[Ref]] = defaultdict(list)
     for ref, owners in ownership.owners.items():
-        dependents[tuple(owners), ref in ownership.carriers].append(ref)
+        dependents[tuple(owners), ref in ownership.collecting_owners].append(ref)
     for (first, carried), then in dependents.items():
         # What the collector will not take anyway can go earlier, if something harder says so.
         yield Need(first, then, WITH_ITS_OWNER, Strength.HARD if carried else Strength.INDIRECT)
@@ -32,14 +32,14 @@ def last_needs(nodes: Collection[Ref], lasts: Iterable[Last]) -> Iterator[Need]:
         yield Need(first, then, reason, Strength.INDIRECT)
 
 
-class Lifter:
+class OwnerEdges:
     def __init__(self, nodes: Collection[Ref], ownership: Ownership) -> None:
         self._nodes = nodes
         self._ownership = ownership
         self.unenforced: set[Ref] = set()  # Roots whose dependents need each other.
 
     def lift(self, need: Need) -> Iterator[Need]:
-        roots, carried = self._ownership.roots, self._ownership.carriers
+        roots, carried = self._ownership.roots, self._ownership.collecting_owners
         then = {ref for ref in need.then if ref in self._nodes}
         first = {ref for ref in need.first if ref in self._nodes} if then else set()
         if not first:

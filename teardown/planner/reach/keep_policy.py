@@ -6,7 +6,7 @@ from functools import cache
 
 from teardown.analysis.cascade import held_by
 from teardown.analysis.graphs import closure
-from teardown.analysis.provenance import is_furniture
+from teardown.analysis.provenance import is_namespace_default
 from teardown.model import conventions, kinds
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
@@ -32,7 +32,7 @@ def is_protected(obj: Obj) -> bool:
     return ref.gk == kinds.NODE or ref == _API_SERVER
 
 
-class Sparing:
+class KeepPolicy:
     def __init__(self, snapshot: Snapshot, selection: Selection, options: Options) -> None:
         self._snapshot = snapshot
         self._selection = selection
@@ -51,14 +51,14 @@ class Sparing:
                 index[uid].append(secret)
         return index
 
-    def own_reason(self, obj: Obj) -> str | None:
+    def keep_reason(self, obj: Obj) -> str | None:
         """Why this object stays, leaving aside what it holds and what owns it."""
         ref = obj.ref
         if self._patterns and (
             text := self._patterns.get((ref.gk, ref.name)) or self._patterns.get((ref.gk, ""))
         ):
             return f"--keep {text}"
-        if is_protected(obj) or is_furniture(ref):
+        if is_protected(obj) or is_namespace_default(ref):
             return PROTECTED
         if reason := self._selection.kept.get(ref) or self._selection.objection(obj):
             return reason
@@ -70,8 +70,8 @@ class Sparing:
 
     def _is_orphaned(self, obj: Obj) -> bool:
         picks = self._selection.picks
-        named_home = picks.get(kinds.namespace_ref(obj.ref.namespace)) == Source.NAMED
-        if obj.ref in picks or named_home:
+        named_namespace = picks.get(kinds.namespace_ref(obj.ref.namespace)) == Source.NAMED
+        if obj.ref in picks or named_namespace:
             return False
         return any(
             self._snapshot.owner_ref(obj, owner) in picks
@@ -82,22 +82,22 @@ class Sparing:
 
     def is_wanted(self, obj: Obj) -> bool:
         """Whether the object, or something above it that would miss it, is to stay."""
-        if self.own_reason(obj):
+        if self.keep_reason(obj):
             return True
         if not obj.owners:
             return False
         known = self._snapshot.by_uid
         lineage = closure([obj.uid], lambda u: (o.uid for o in known[u].owners if o.uid in known))
-        return any(self.own_reason(known[uid]) not in (None, PROTECTED) for uid in lineage)
+        return any(self.keep_reason(known[uid]) not in (None, PROTECTED) for uid in lineage)
 
     def blocker(self, obj: Obj) -> Obj | None:
         """Something that must stay, and that the cluster would delete along with this object."""
         along = self.tokens(obj) if obj.ref.gk == kinds.ACCOUNT else held_by(self._snapshot, obj)
         held = [o for o in along if self.is_wanted(o) or self.blocker(o)]
-        return min(held, key=lambda o: (not self.own_reason(o), o.ref), default=None)
+        return min(held, key=lambda o: (not self.keep_reason(o), o.ref), default=None)
 
     def reason(self, obj: Obj) -> str | None:
-        if reason := self.own_reason(obj):
+        if reason := self.keep_reason(obj):
             return reason
         blocker = self.blocker(obj)
         return f"would take {blocker.ref} along" if blocker else None

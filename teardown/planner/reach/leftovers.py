@@ -42,15 +42,15 @@ def _departed(reach: Reach, obj: Obj, owner: Owner) -> Ref | None:
 def pods_of_the_departed(reach: Reach) -> Iterator[Entry]:
     """Once an operand and its StatefulSet have gone, only its name ties a stopping Pod to them."""
     snapshot = reach.snapshot
-    homes = {r.name if r.gk == kinds.NAMESPACE else r.namespace for r in reach.selection.picks}
+    namespaces = {r.name if r.gk == kinds.NAMESPACE else r.namespace for r in reach.selection.picks}
     absent: dict[str, list[Ref]] = defaultdict(list)
     for ref in sorted(reach.selection.picks.keys() - snapshot.by_ref.keys()):
         if ref.gk == kinds.CRON_JOB or kinds.is_custom(ref.group):
             absent[ref.namespace].append(ref)
     for pod in by_ref(obj for obj in snapshot.dangling() if obj.ref.gk == kinds.POD):
         if pod.terminating and pod.ref not in reach:
-            home = pod.ref.namespace
-            nearby = (*absent[home], *(absent[EVERYWHERE] if home in homes else ()))
+            namespace = pod.ref.namespace
+            nearby = (*absent[namespace], *(absent[EVERYWHERE] if namespace in namespaces else ()))
             via = next((ref for ref in nearby if f"-{ref.name}-" in f"-{pod.ref.name}"), None)
             if via and reach.is_garbage(pod):
                 yield Entry(pod, Why.STOPPING, via)
@@ -83,8 +83,8 @@ def stopping_workloads(reach: Reach) -> Iterator[Entry]:
 
 def run_time_registrations(reach: Reach) -> Iterator[Entry]:
     """Webhook configurations and APIServices that would call nothing but removed Services."""
-    homes = (kinds.SERVICE, kinds.NAMESPACE)
-    if not (reach.of(*homes) or any(ref.gk in homes for ref in reach.selection.picks)):
+    namespaces = (kinds.SERVICE, kinds.NAMESPACE)
+    if not (reach.of(*namespaces) or any(ref.gk in namespaces for ref in reach.selection.picks)):
         return
     for obj in by_ref(reach.snapshot.bodies(kinds.REGISTRATIONS)):
         if via := removed_backend(reach, obj):
@@ -92,18 +92,18 @@ def run_time_registrations(reach: Reach) -> Iterator[Entry]:
 
 
 def removed_backend(reach: Reach, registration: Obj) -> Ref | None:
-    vias = [_removed_home(reach, service) for service in registrations.services(registration)]
+    vias = [_removed_with(reach, service) for service in registrations.services(registration)]
     return vias[0] if vias and all(vias) else None
 
 
-def _removed_home(reach: Reach, service: Ref | None) -> Ref | None:
-    homes = (service, kinds.namespace_ref(service.namespace)) if service else ()
-    return next((home for home in homes if reach.is_removed(home)), None)
+def _removed_with(reach: Reach, service: Ref | None) -> Ref | None:
+    namespaces = (service, kinds.namespace_ref(service.namespace)) if service else ()
+    return next((namespace for namespace in namespaces if reach.is_removed(namespace)), None)
 
 
 def account_tokens(reach: Reach) -> Iterator[Entry]:
     for account in by_ref(reach.of(kinds.ACCOUNT)):
-        for secret in by_ref(reach.sparing.tokens(account)):
+        for secret in by_ref(reach.keep_policy.tokens(account)):
             yield Entry(secret, Why.LEFTOVER, account.ref)
 
 
@@ -120,7 +120,7 @@ def volumes_of_the_departed(reach: Reach) -> Iterator[Entry]:
         doomed = volume.field("spec", "persistentVolumeReclaimPolicy") == "Delete"
         if doomed and claim.get("uid") and claim["uid"] not in snapshot.by_uid:
             ref = Ref(*kinds.CLAIM, claim["namespace"], claim["name"])
-            via = _removed_home(reach, ref)
+            via = _removed_with(reach, ref)
             if via and snapshot.is_absent(ref) and (via == ref or _is_recent(volume, snapshot.now)):
                 yield Entry(volume, Why.VOLUME, via)
 
@@ -143,22 +143,22 @@ def requested_instances(reach: Reach) -> Iterator[Entry]:
     crds.update((crd.ref for crd in reach.of(kinds.CRD)), _crds_served_by_plan(reach))
     for crd in sorted(crd for crd in crds if not _is_anothers(reach, crd)):
         for obj in by_ref(held_by(reach.snapshot, Obj(crd, ""))):
-            if not reach.sparing.is_wanted(obj) or reach.sparing.own_reason(obj):
+            if not reach.keep_policy.is_wanted(obj) or reach.keep_policy.keep_reason(obj):
                 yield Entry(obj, Why.TARGET)
 
 
 def _is_anothers(reach: Reach, crd: Ref) -> bool:
-    rivals = reach.selection.rivals.get(crd)
-    if not rivals or crd in reach or not (obj := reach.snapshot.get(crd)):
+    other_owners = reach.selection.other_owners.get(crd)
+    if not other_owners or crd in reach or not (obj := reach.snapshot.get(crd)):
         return False
-    return all(rival(obj) for rival in rivals)
+    return all(rival(obj) for rival in other_owners)
 
 
 def _crds_served_by_plan(reach: Reach) -> Iterable[Ref]:
     """Kinds whose own finalizer only the plan's workloads clear."""
     if not reach.of(*kinds.WORKLOADS):
         return
-    controllers = Controllers(reach.snapshot, rbac.Access(reach.snapshot))
+    controllers = Controllers(reach.snapshot, rbac.Rbac(reach.snapshot))
     for kind in reach.snapshot.catalog.stored():
         serving = [
             candidate.workload.ref in reach
@@ -179,16 +179,16 @@ def purged(reach: Reach) -> Iterator[Entry]:
     for stateful_set in by_ref(snapshot.detailed(reach.of(kinds.STATEFUL_SET))):
         for claim in by_ref(workloads.claims_of(snapshot, stateful_set)):
             yield Entry(claim, Why.LEFTOVER, stateful_set.ref)
-    homes = (kinds.ACCOUNT, kinds.NAMESPACE)
-    if not (reach.of(*homes) or any(ref.gk in homes for ref in reach.selection.picks)):
+    namespaces = (kinds.ACCOUNT, kinds.NAMESPACE)
+    if not (reach.of(*namespaces) or any(ref.gk in namespaces for ref in reach.selection.picks)):
         return
     for binding in by_ref(snapshot.bodies(kinds.BINDINGS)):
         accounts = [account for account in rbac.accounts(binding) if account.name]
-        vias = [via for account in accounts if (via := _removed_home(reach, account))]
+        vias = [via for account in accounts if (via := _removed_with(reach, account))]
         if (
             vias
             and len(accounts) == len(binding.each("subjects"))
-            and all(_removed_home(reach, a) or snapshot.is_absent(a) for a in accounts)
+            and all(_removed_with(reach, a) or snapshot.is_absent(a) for a in accounts)
         ):
             yield Entry(binding, Why.LEFTOVER, vias[0])
 

@@ -14,14 +14,16 @@ from teardown.planner.reach.selection import Source
 
 
 class Ownership:
-    """An object's carriers take it along when they go. A root goes only when it is deleted."""
+    """Which planned objects the collector takes with their owners, and which must be deleted."""
 
     def __init__(self, reach: Reach) -> None:
         self._reach = reach
         self.awaited: dict[Ref, Ref] = self._find_awaited()
         self.owners: dict[Ref, list[Ref]] = {}
-        self.carriers: dict[Ref, list[Ref]] = {}
-        self.rings: dict[Ref, Ref] = {}  # Objects that own each other, each with the first of them.
+        self.collecting_owners: dict[Ref, list[Ref]] = {}
+        self.owner_cycles: dict[
+            Ref, Ref
+        ] = {}  # Objects that own each other, each with the first of them.
         self._roots: dict[Ref, frozenset[Ref]] = {}
 
         for ref, entry in reach.entries.items():
@@ -31,9 +33,9 @@ class Ownership:
         for component in components(self.owners):
             ref = component[0]
             if len(component) > 1:
-                self.rings |= dict.fromkeys(component, min(component))
+                self.owner_cycles |= dict.fromkeys(component, min(component))
             elif ref in self.owners and (ref in self.awaited or self._is_collected(ref)):
-                self.carriers[ref] = self.owners[ref]
+                self.collecting_owners[ref] = self.owners[ref]
                 self._roots[ref] = frozenset().union(*map(self.roots, self.owners[ref]))
 
     def roots(self, ref: Ref) -> frozenset[Ref]:
@@ -43,10 +45,10 @@ class Ownership:
         ref = entry.obj.ref
         if ref in self.awaited or entry.why in (Why.STOPPING, Why.VOLUME):
             return Mode.AWAIT
-        if not entry.obj.owners or ref in self.rings or self._is_firmly_picked(ref):
+        if not entry.obj.owners or ref in self.owner_cycles or self._is_firmly_picked(ref):
             return Mode.DELETE
         ownerless = ref not in self.owners and self._reach.is_garbage(entry.obj)
-        return Mode.OWNED if ref in self.carriers or ownerless else Mode.DELETE
+        return Mode.OWNED if ref in self.collecting_owners or ownerless else Mode.DELETE
 
     def cuts(self) -> dict[Ref, list[Ref]]:
         """Dependents that must be cut loose in time, listed under each owner that goes."""
@@ -74,8 +76,8 @@ class Ownership:
             if held.ref in reach and not self._is_static_volume(held)
         }
         for record in reach.selection.records:
-            if record in reach and (home := kinds.namespace_ref(record.namespace)) in reach:
-                awaited[record] = home
+            if record in reach and (namespace := kinds.namespace_ref(record.namespace)) in reach:
+                awaited[record] = namespace
         return awaited
 
     def _ordering_owners(self, obj: Obj) -> list[Ref]:

@@ -13,7 +13,7 @@ from teardown.model.objects import Obj, by_ref
 from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.snapshot import EVERYWHERE, Snapshot
-from teardown.planner.reach.keep_policy import Sparing
+from teardown.planner.reach.keep_policy import KeepPolicy
 from teardown.planner.reach.selection import Selection, Source
 
 _INERT = (kinds.CONFIG_MAP, kinds.SECRET)
@@ -49,7 +49,7 @@ class Reach:
         self.snapshot = snapshot
         self.selection = selection
         self.options = options
-        self.sparing = Sparing(snapshot, selection, options)
+        self.keep_policy = KeepPolicy(snapshot, selection, options)
         self.entries: dict[Ref, Entry] = {}
         self.kept: dict[Ref, str] = {}
         self.shared: dict[Ref, Ref] = {}  # Dependents that stay, and the owner that keeps each.
@@ -134,7 +134,7 @@ class Reach:
             ref = entry.obj.ref
             if ref in self.entries or ref in self.kept:
                 continue
-            if reason := self.sparing.reason(entry.obj):
+            if reason := self.keep_policy.reason(entry.obj):
                 self.kept[ref] = reason
             else:
                 self.entries[ref] = entry
@@ -146,7 +146,7 @@ class Reach:
         if holder.ref not in self._opened:
             self._opened.add(holder.ref)
             for obj in by_ref(held_by(self.snapshot, holder)):
-                if not self.sparing.is_wanted(obj) or self.sparing.own_reason(obj):
+                if not self.keep_policy.is_wanted(obj) or self.keep_policy.keep_reason(obj):
                     yield Entry(obj, why, holder.ref)
 
     def _named_contents(self) -> Iterable[Entry]:
@@ -155,7 +155,7 @@ class Reach:
                 continue
             # A namespace that was forced away still has contents.
             holder = self.snapshot.by_ref.get(ref) or Obj(ref, "")
-            if not self.sparing.own_reason(holder):
+            if not self.keep_policy.keep_reason(holder):
                 yield from self._open(holder, Why.TARGET)
 
     def _held(self) -> Iterable[Entry]:
@@ -180,7 +180,7 @@ class Reach:
                     if obj.ref not in self and obj.uid not in going and not is_cluster_made(obj):
                         going[obj.uid] = Entry(obj, Why.DEPENDENT, owner.ref)
                         frontier.append(obj)
-        spared = {uid for uid, entry in going.items() if self.sparing.reason(entry.obj)}
+        spared = {uid for uid, entry in going.items() if self.keep_policy.reason(entry.obj)}
 
         doubtful = list(going.values())
         while doubtful:

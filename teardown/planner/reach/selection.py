@@ -10,9 +10,9 @@ from teardown.model.refs import GroupKind, Ref
 from teardown.planner.findings import Finding
 
 if TYPE_CHECKING:
-    from teardown.planner.context import Scene
+    from teardown.planner.context import PlanContext
 
-Rule = Callable[["Scene"], Iterable[Finding]]
+Rule = Callable[["PlanContext"], Iterable[Finding]]
 Objection = Callable[[Obj], str | None]  # Why a live object is not what its pick meant.
 
 
@@ -52,17 +52,17 @@ class Selection:
     # Cut from their owners and then deleted, so that order among them can be kept.
     detached: set[Ref] = field(default_factory=set)
     # A target removes what these manage, so deleting them needs no recipe and destroys nothing.
-    disarmed: set[Ref] = field(default_factory=set)
+    paused_apps: set[Ref] = field(default_factory=set)
     # CRDs that go before their instances, and take them along.
     crds_first: set[Ref] = field(default_factory=set)
     # CRDs of the product that are not themselves picked, for `--instances`.
     product_crds: set[Ref] = field(default_factory=set)
     # A CRD is someone else's, instances and all, if all those who listed it say so.
-    rivals: dict[Ref, list[Objection]] = field(default_factory=dict)
+    other_owners: dict[Ref, list[Objection]] = field(default_factory=dict)
     # Finalizers that a recipe clears from objects that stay.
     released: set[tuple[Ref, str]] = field(default_factory=set)
     # The step that would run a release's pre-delete hooks, with that release's objects.
-    preludes: dict[Ref, set[Ref]] = field(default_factory=dict)
+    pre_delete_hooks: dict[Ref, set[Ref]] = field(default_factory=dict)
     rules: list[Rule] = field(default_factory=list)
     recipes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -77,7 +77,7 @@ class Selection:
         self.objections.setdefault(ref, []).append(objection)
 
     def share(self, ref: Ref, rival: Objection) -> None:
-        self.rivals.setdefault(ref, []).append(rival)
+        self.other_owners.setdefault(ref, []).append(rival)
 
     def objection(self, obj: Obj) -> str | None:
         objections = self.objections.get(obj.ref)

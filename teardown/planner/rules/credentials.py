@@ -8,30 +8,30 @@ from teardown.analysis.graphs import closure
 from teardown.model import kinds
 from teardown.model.actions import Anchor, Handover
 from teardown.model.refs import Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 
 
-def handover(scene: Scene) -> Handover | None:
-    refs = closure(_own_access(scene), lambda ref: _goes_with(scene, ref))
+def handover(context: PlanContext) -> Handover | None:
+    refs = closure(_own_access(context), lambda ref: _goes_with(context, ref))
     if not refs:
         return None
     tops = sorted(
         ref
         for ref in refs
         if kinds.namespace_ref(ref.namespace) not in refs
-        and not refs.intersection(scene.ownership.carriers.get(ref, ()))
+        and not refs.intersection(context.ownership.collecting_owners.get(ref, ()))
     )
     return Handover(
-        tuple(_anchors(scene, tops)),
-        items=scene.items(refs),
-        includes_own_pod=bool(refs & scene.own_workloads),
+        tuple(_anchors(context, tops)),
+        items=context.items(refs),
+        includes_own_pod=bool(refs & context.own_workloads),
     )
 
 
-def _own_access(scene: Scene) -> set[Ref]:
-    caller, reach = scene.snapshot.caller, scene.reach
+def _own_access(context: PlanContext) -> set[Ref]:
+    caller, reach = context.snapshot.caller, context.reach
     account = rbac.account_of_user(caller.user)
-    found = {*scene.own_workloads, *([account] if account else [])}
+    found = {*context.own_workloads, *([account] if account else [])}
     if account and account.name == "default":
         found.add(kinds.namespace_ref(account.namespace))
     found.intersection_update(reach.entries)
@@ -39,39 +39,46 @@ def _own_access(scene: Scene) -> set[Ref]:
     if not granting or (not found and "system:masters" in caller.groups):
         return found
 
-    homes = {"", *(ref.namespace for ref in reach.entries)}
-    mine = [b for home in homes for b in scene.access.bindings_in(home) if rbac.binds(b, caller)]
+    namespaces = {"", *(ref.namespace for ref in reach.entries)}
+    mine = [
+        b
+        for namespace in namespaces
+        for b in context.access.bindings_in(namespace)
+        if rbac.binds(b, caller)
+    ]
     for binding in mine:
         lasting = not binding.ref.namespace and binding.ref not in reach
         if lasting and rbac.role_ref(binding).name == "cluster-admin":
             return found
-    parts = (ref for binding in mine for ref in (binding.ref, *scene.access.roles(binding)))
+    parts = (ref for binding in mine for ref in (binding.ref, *context.access.roles(binding)))
     return found | {ref for ref in parts if ref in reach}
 
 
-def _goes_with(scene: Scene, ref: Ref) -> Iterator[Ref]:
-    obj = scene.reach.entries[ref].obj
+def _goes_with(context: PlanContext, ref: Ref) -> Iterator[Ref]:
+    obj = context.reach.entries[ref].obj
     found = {kinds.namespace_ref(ref.namespace)}
     if ref.gk == kinds.NAMESPACE:
-        found.update(record for record, home in scene.ownership.awaited.items() if home == ref)
+        found.update(
+            record for record, namespace in context.ownership.awaited.items() if namespace == ref
+        )
     else:
-        found.update(dependent.ref for dependent in scene.snapshot.dependents(obj.uid))
+        found.update(dependent.ref for dependent in context.snapshot.dependents(obj.uid))
     if workloads.is_workload(ref):
-        found |= scene.parts(scene.snapshot.detailed([obj])[0])
+        found |= context.parts(context.snapshot.detailed([obj])[0])
     if ref.gk == kinds.ACCOUNT:
         found.update(
-            s.ref for s in scene.reach.of(kinds.SECRET) if scene.reach.entries[s.ref].via == ref
+            s.ref for s in context.reach.of(kinds.SECRET) if context.reach.entries[s.ref].via == ref
         )
-    return filter(scene.reach.__contains__, found)
+    return filter(context.reach.__contains__, found)
 
 
-def _anchors(scene: Scene, tops: list[Ref]) -> Iterator[Anchor]:
+def _anchors(context: PlanContext, tops: list[Ref]) -> Iterator[Anchor]:
     """One object to own the rest. Only a cluster-scoped one can own across namespaces."""
     anywhere = any(not ref.namespace for ref in tops)
     groups: dict[str, list[Ref]] = defaultdict(list)
     for ref in tops:
         groups["" if anywhere else ref.namespace].append(ref)
-    account = rbac.account_of_user(scene.snapshot.caller.user)
+    account = rbac.account_of_user(context.snapshot.caller.user)
     for _, refs in sorted(groups.items(), key=lambda group: account in group[1]):
         anchor = min(refs, key=lambda r: (bool(r.namespace), r.gk not in kinds.BINDINGS, r))
-        yield Anchor(scene.items([anchor])[0], scene.items(set(refs) - {anchor}))
+        yield Anchor(context.items([anchor])[0], context.items(set(refs) - {anchor}))

@@ -8,7 +8,7 @@ from teardown.model import kinds, words
 from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
 from teardown.planner.rules.risks.common import allow, chains, keep
 
@@ -22,25 +22,25 @@ class Cut:
     fence: bool = False
 
 
-def cuts(scene: Scene) -> dict[Ref, Cut]:
+def cuts(context: PlanContext) -> dict[Ref, Cut]:
     """Under each object whose deletion would set the collector on something that stays."""
     found: dict[Ref, Cut] = defaultdict(Cut)
-    for owner, dependents in scene.ownership.cuts().items():
-        for root in scene.ownership.roots(owner):
+    for owner, dependents in context.ownership.cuts().items():
+        for root in context.ownership.roots(owner):
             cut = found[root]
             cut.dependents.update(dependents)
-            cut.adoptable |= any(_is_adoptable(scene.snapshot.by_ref[ref]) for ref in dependents)
+            cut.adoptable |= any(_is_adoptable(context.snapshot.by_ref[ref]) for ref in dependents)
             # A built-in controller stops adopting once its own object is being deleted.
             cut.wants_fence |= kinds.is_custom(owner.group) or owner != root
-    if scene.options.orphan:
-        for ref in {*found, *(r for r in scene.selection.picks if r in scene.reach)}:
-            if ref not in scene.selection.records:
+    if context.options.orphan:
+        for ref in {*found, *(r for r in context.selection.picks if r in context.reach)}:
+            if ref not in context.selection.records:
                 found[ref].orphan = True
                 found[ref].wants_fence |= kinds.is_custom(ref.group)
     for cut in found.values():
         # Orphaning is the last resort, since it also hides the other dependents from a rerun.
         contested = cut.wants_fence or (cut.adoptable and not cut.orphan)
-        cut.fence = contested and _can_fence(scene)
+        cut.fence = contested and _can_fence(context)
         cut.orphan |= contested and not cut.fence
     return dict(found)
 
@@ -49,19 +49,19 @@ def _is_adoptable(obj: Obj) -> bool:
     return obj.ref.gk == kinds.CLAIM or any(owner.controller for owner in obj.owners)
 
 
-def _can_fence(scene: Scene) -> bool:
+def _can_fence(context: PlanContext) -> bool:
     gks, verbs = (kinds.POLICY, kinds.POLICY_BINDING), ("create", "delete")
-    return all([scene.snapshot.may(verb, gk) for gk in gks for verb in verbs])
+    return all([context.snapshot.may(verb, gk) for gk in gks for verb in verbs])
 
 
-def unfenced(scene: Scene) -> Iterator[Finding]:
-    exposed = [ref for ref, cut in cuts(scene).items() if cut.wants_fence and not cut.fence]
+def unfenced(context: PlanContext) -> Iterator[Finding]:
+    exposed = [ref for ref, cut in cuts(context).items() if cut.wants_fence and not cut.fence]
     if exposed:
         yield Risk(
             "unfenced",
             f"Dependents of {words.describe(exposed)} are to stay, but a controller could write "
             "their owner references back and get them collected. Preventing that takes "
             "permission to create and delete ValidatingAdmissionPolicies and their bindings.",
-            chains(scene, exposed),
-            (allow("Take the chance", "unfenced"), keep(scene, "Leave the owner", exposed)),
+            chains(context, exposed),
+            (allow("Take the chance", "unfenced"), keep(context, "Leave the owner", exposed)),
         )

@@ -10,7 +10,7 @@ from teardown.analysis.references import References
 from teardown.model import conventions, kinds
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.reach.reach import Why
 
 _FOREIGN = (Why.INSTANCE, Why.CONTENT)
@@ -23,27 +23,27 @@ _TOKEN_MARKS = (
 
 
 class Origins:
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
+    def __init__(self, context: PlanContext) -> None:
+        self._context = context
 
     def _is_targeted(self, ref: Ref) -> bool:
-        reach = self._scene.reach
+        reach = self._context.reach
         return not any(reach.entries[r].why in _FOREIGN for r in reach.chain(ref) if r in reach)
 
     @cached_property
     def _own_workloads(self) -> dict[str, Obj]:
-        return {w.uid: w for w in self._scene.workloads if self._is_targeted(w.ref)}
+        return {w.uid: w for w in self._context.workloads if self._is_targeted(w.ref)}
 
     @cached_property
     def _askers(self) -> dict[Ref, list[Ref]]:
         """The target's own workloads and resources, under each object that they ask for."""
-        scene, askers = self._scene, defaultdict(list)
+        context, askers = self._context, defaultdict(list)
         for workload in self._own_workloads.values():
-            for part in scene.parts(workload):
+            for part in context.parts(workload):
                 askers[part].append(workload.ref)
-        references = References(scene.reach.entries)
-        for obj in scene.going(*scene.custom_kinds):
-            for referent in references.made_by(obj) if self._is_targeted(obj.ref) else ():
+        references = References(context.reach.entries)
+        for obj in context.going(*context.custom_kinds):
+            for referent in references.referred_to_by(obj) if self._is_targeted(obj.ref) else ():
                 askers[referent].append(obj.ref)
         return askers
 
@@ -55,14 +55,14 @@ class Origins:
         return self._authors(obj)
 
     def _authors(self, obj: Obj) -> set[Ref]:
-        scene, ref = self._scene, obj.ref
+        context, ref = self._context, obj.ref
         if conventions.was_installed(obj):
             return set()
-        grantees = scene.grantees(ref.gk, ref.namespace)
+        grantees = context.grantees(ref.gk, ref.namespace)
         found = {w.ref for w, grant in grantees if grant.writes and ref.name in grant.names}
         # Every writer must be ours: a controller also signs what it merely finalizes.
         managers = {writer.manager for writer in obj.writers} - _BYSTANDERS
-        answers_to = scene.controllers.answers_to
+        answers_to = context.controllers.answers_to
         if all(any(answers_to(w, manager) for w, _ in grantees) for manager in managers):
             found.update(
                 workload.ref
@@ -80,47 +80,47 @@ class Origins:
         """Whether another product's controller could have signed with that name."""
         if not is_common(manager):
             return False
-        scene, controllers = self._scene, self._scene.controllers
+        context, controllers = self._context, self._context.controllers
         if kinds.is_custom(ref.group):
             return True
         return not grant.binding.namespace and any(
-            rival.ref not in scene.reach and controllers.is_called(rival, manager)
-            for other in scene.access.grants(ref.gk, ref.namespace)
+            rival.ref not in context.reach and controllers.is_called(rival, manager)
+            for other in context.access.grants(ref.gk, ref.namespace)
             if other.creates
             for rival in controllers.running_as(other.account)
         )
 
     def is_remade(self, obj: Obj) -> bool:
         """Whether a planned object has come back at the hands of a controller that wrote it."""
-        entry = self._scene.reach.entries.get(obj.ref)
+        entry = self._context.reach.entries.get(obj.ref)
         managers = {writer.manager for writer in entry.obj.writers} if entry else set()
         familiar = any(writer.manager in managers for writer in obj.writers)
         return familiar and not conventions.was_installed(obj)
 
     def made_during_run(self, obj: Obj) -> bool:
         """Whether the plan's own controllers made an object that the review did not show."""
-        grantees = self._scene.grantees(obj.ref.gk, obj.ref.namespace)
+        grantees = self._context.grantees(obj.ref.gk, obj.ref.namespace)
         able = any(grant.creates for _, grant in grantees)
         return bool(self._authors(obj)) or (able and self.is_remade(obj))
 
     def is_own_content(self, obj: Obj) -> bool:
         """Whether an object that goes with its namespace is the target's."""
-        scene = self._scene
-        home = scene.snapshot.by_ref[kinds.namespace_ref(obj.ref.namespace)]
-        if obj.ref in scene.selection.hooks or self._is_platform_made(obj):
+        context = self._context
+        namespace = context.snapshot.by_ref[kinds.namespace_ref(obj.ref.namespace)]
+        if obj.ref in context.selection.hooks or self._is_platform_made(obj):
             return True
-        if obj.ref in scene.own_workloads or scene.reach.is_doomed(obj):
+        if obj.ref in context.own_workloads or context.reach.is_doomed(obj):
             return True
         if obj.ref.gk == kinds.LEASE and not conventions.was_installed(obj):
-            return not self._has_outside_holder(scene.snapshot.detailed([obj])[0])
+            return not self._has_outside_holder(context.snapshot.detailed([obj])[0])
         # What an earlier orphaning run cut loose looks just like what a controller made.
-        if scene.options.orphan:
+        if context.options.orphan:
             return False
-        return obj.annotations.get(conventions.GOES_WITH) == home.uid or bool(self.makers(obj))
+        return obj.annotations.get(conventions.GOES_WITH) == namespace.uid or bool(self.makers(obj))
 
     def _is_platform_made(self, obj: Obj) -> bool:
         """OpenShift's accounts, and the tokens that it and older clusters give such accounts."""
-        ref, known = obj.ref, self._scene.snapshot.by_ref
+        ref, known = obj.ref, self._context.snapshot.by_ref
         on_openshift = Ref(*kinds.ROLE_BINDING, ref.namespace, "system:image-builders") in known
         accounts = {"default", "builder", "deployer"} if on_openshift else {"default"}
         token = _TOKEN.fullmatch(ref.name) if ref.gk == kinds.SECRET else None
@@ -130,5 +130,5 @@ class Origins:
         return account in accounts and not conventions.was_installed(obj)
 
     def _has_outside_holder(self, lease: Obj) -> bool:
-        pods = self._scene.snapshot.known(kinds.POD)
-        return any(holds(pod, lease) and pod.ref not in self._scene.reach for pod in pods)
+        pods = self._context.snapshot.known(kinds.POD)
+        return any(holds(pod, lease) and pod.ref not in self._context.reach for pod in pods)

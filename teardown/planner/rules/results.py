@@ -1,10 +1,10 @@
-"""Passes a scene through every rule. This is the part of planning that reads the cluster."""
+"""Passes a plan context through every rule. This is the part of planning that reads the cluster."""
 
 from collections.abc import Iterable
 from typing import TypeVar
 
 from teardown.model.actions import Action
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Task
 from teardown.planner.rules import credentials, detaching
 from teardown.planner.rules.registry import RULES
@@ -13,16 +13,18 @@ from teardown.planner.rules.risks.permissions import missing_permissions
 F = TypeVar("F")
 
 
-class Draft:
-    def __init__(self, scene: Scene) -> None:
-        self.scene = scene
-        rules = (*RULES, *scene.selection.rules)
-        self._findings: list[Finding] = [finding for rule in rules for finding in rule(scene)]
-        self.modes = {r: scene.ownership.mode(entry) for r, entry in scene.reach.entries.items()}
-        self.cuts = detaching.cuts(scene)
-        self.handover = credentials.handover(scene)
+class RuleResults:
+    def __init__(self, context: PlanContext) -> None:
+        self.context = context
+        rules = (*RULES, *context.selection.rules)
+        self._findings: list[Finding] = [finding for rule in rules for finding in rule(context)]
+        self.modes = {
+            r: context.ownership.mode(entry) for r, entry in context.reach.entries.items()
+        }
+        self.cuts = detaching.cuts(context)
+        self.handover = credentials.handover(context)
         actions: Iterable[Action | None] = (self.handover, *(t.action for t in self.found(Task)))
-        if risk := missing_permissions(scene, filter(None, actions)):
+        if risk := missing_permissions(context, filter(None, actions)):
             self._findings.append(risk)
 
     def found(self, kind: type[F]) -> list[F]:

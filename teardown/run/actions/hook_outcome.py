@@ -113,6 +113,6 @@ async def _log(run: RunState, found: list[Obj]) -> list[str]:
 
 
 def _failed(run: RunState, obj: Obj, problem: str, evidence: list[str]) -> Blocked:
-    fix = kubectl(run.scene.snapshot, "describe", obj.ref)
+    fix = kubectl(run.context.snapshot, "describe", obj.ref)
     summary = f"Hook {obj.ref} failed: {problem}"
     return Blocked(Cause("hook-failed", summary, obj.ref, tuple(evidence), fix))

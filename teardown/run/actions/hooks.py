@@ -104,20 +104,20 @@ class Hooks:
                     f"A hook would replace {obj.ref}, which is kept or was not made by a hook. "
                     "Remove it yourself, or skip the hook.",
                     obj.ref,
-                    fix=kubectl(self._run.scene.snapshot, "describe", obj.ref),
+                    fix=kubectl(self._run.context.snapshot, "describe", obj.ref),
                 )
             )
         await self._remove(obj)
 
     def _is_disposable(self, obj: Obj) -> bool:
         is_hook = HOOK_ATTEMPT in obj.annotations or HELM_HOOK in obj.annotations
-        return is_hook and not self._run.scene.reach.sparing.own_reason(obj)
+        return is_hook and not self._run.context.reach.keep_policy.keep_reason(obj)
 
     def _is_releases_own(self, obj: Obj) -> bool:
         """A chart may declare one of its objects again as a hook. That one is to go anyway."""
-        scene = self._run.scene
-        listed = any(obj.ref in objects for objects in scene.selection.preludes.values())
-        wanted = scene.reach.sparing.own_reason(obj) or obj.ref in scene.ownership.cuts()
+        context = self._run.context
+        listed = any(obj.ref in objects for objects in context.selection.pre_delete_hooks.values())
+        wanted = context.reach.keep_policy.keep_reason(obj) or obj.ref in context.ownership.cuts()
         return listed and obj.uid in self._run.planned and not wanted
 
     async def _clean_up(self, hooks: list[Hook], progress: "_Progress") -> None:

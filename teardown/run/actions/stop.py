@@ -23,10 +23,10 @@ _NO_NODE = {"teardown/stopped": "true"}
 async def stop(run: RunState, editor: Editor, step: Step, action: Stop) -> None:
     def look(snapshot: Snapshot) -> tuple[list[Obj], list[Obj]]:
         """The workloads that are set to run, and the Pods that are left."""
-        homes = {item.ref.namespace for item in action.items}
+        namespaces = {item.ref.namespace for item in action.items}
         gks = {kinds.POD, kinds.REPLICA_SET, *(item.ref.gk for item in action.items)}
         gks |= {kinds.JOB} if kinds.CRON_JOB in gks else set()
-        failures = [(gk, snapshot.failure(gk, home)) for gk in gks for home in homes]
+        failures = [(gk, snapshot.failure(gk, namespace)) for gk in gks for namespace in namespaces]
         require_seen({failure.about(gk[1]) for gk, failure in failures if failure})
         live = [obj for item in action.items if (obj := snapshot.by_uid.get(item.uid))]
         require_seen(snapshot.unread(live))

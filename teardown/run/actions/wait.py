@@ -28,7 +28,7 @@ async def wait(run: RunState, editor: Editor, step: Step, action: Wait) -> None:
         for selector in action.until_none:
             require_seen(selector.gaps(snapshot))
             for obj in selector.find(snapshot):
-                planned = obj.ref in run.scene.reach
+                planned = obj.ref in run.context.reach
                 if {"plan": planned, "staying": not planned}.get(selector.among or "", True):
                     found[obj.ref] = obj
         servers = [snapshot.get(ref) for ref in action.controllers] if found else []
@@ -73,7 +73,7 @@ async def _until_none(
         if now - served > _DEAD_FOR:
             del run.waits[step.id]
             summary = f"{words.some(action.controllers)} stopped, and still has to finish {what}"
-            fix = kubectl(run.scene.snapshot, "describe", action.controllers[0])
+            fix = kubectl(run.context.snapshot, "describe", action.controllers[0])
             raise Blocked(Cause("controller-down", summary, fix=fix))
         if action.nudge and now - nudged > _NUDGE_EVERY:
             nudged = now

@@ -9,7 +9,7 @@ from teardown.model.objects import Obj
 from teardown.model.refs import Ref
 from teardown.model.request import Options, Targets
 from teardown.model.snapshot import EVERYWHERE, Listing, Snapshot
-from teardown.planner.reach.keep_policy import Sparing
+from teardown.planner.reach.keep_policy import KeepPolicy
 from teardown.planner.reach.selection import Selection, Source
 from teardown.targets.addresses import Address, parse_address
 from teardown.targets.gitops import argo_cd, flux
@@ -40,7 +40,7 @@ async def select_apps(
     apps: dict[Ref, App] = {}
     while waiting:
         obj = waiting.pop()
-        if obj.ref in apps or Sparing(survey.snapshot, selection, options).own_reason(obj):
+        if obj.ref in apps or KeepPolicy(survey.snapshot, selection, options).keep_reason(obj):
             continue
         tool = _BY_KIND[obj.ref.gk]
         contents: list[Ref] | None = []
@@ -50,7 +50,7 @@ async def select_apps(
         apps[obj.ref] = App(tool, obj, contents, remote)
         waiting += await survey.settle(partial(_apps_among, contents or []))
     if apps:
-        selection.disarmed.update(apps)
+        selection.paused_apps.update(apps)
         selection.rules.append(partial(removal_of_apps, apps))
 
 

@@ -13,7 +13,7 @@ from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.selectors import Selector
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
 from teardown.planner.reach.selection import Selection
 from teardown.planner.rules.recipes.routes import inventory_ref
@@ -87,37 +87,37 @@ class Applications:
         unwanted = [_CASCADE, *([_PRE_DELETE, _POST_DELETE] if options.no_hooks else [])]
         return [name for name in app.finalizers if name.partition("/")[0] in unwanted]
 
-    def objections(self, scene: Scene, app: Obj) -> Iterator[Finding]:
-        if _PRE_DELETE in app.finalizers and not scene.options.no_hooks:
+    def objections(self, context: PlanContext, app: Obj) -> Iterator[Finding]:
+        if _PRE_DELETE in app.finalizers and not context.options.no_hooks:
             yield hooks_risk(
-                scene,
+                context,
                 app,
                 f"{app.ref} has PreDelete hooks. They are in its source, which only Argo CD "
                 "reads, so they would run after its contents have gone.",
             )
-        yield from _generators(scene, app)
-        yield from _unknown_marks(scene, app)
+        yield from _generators(context, app)
+        yield from _unknown_marks(context, app)
 
 
 APPLICATIONS = Applications()
 
 
-def _generators(scene: Scene, app: Obj) -> Iterator[Finding]:
-    sets = [obj for obj in scene.reach.of(_SET) if obj.ref in _resources(app)]
-    if busy := [obj.ref for obj in sets if scene.snapshot.dependents(obj.uid)]:
+def _generators(context: PlanContext, app: Obj) -> Iterator[Finding]:
+    sets = [obj for obj in context.reach.of(_SET) if obj.ref in _resources(app)]
+    if busy := [obj.ref for obj in sets if context.snapshot.dependents(obj.uid)]:
         yield Risk(
             "generated-apps",
             f"{words.describe(busy)} would take Applications along, and those delete their "
             "contents in Argo CD's own order. Empty its generators first.",
-            chains(scene, busy),
-            (keep(scene, "Leave it", busy),),
+            chains(context, busy),
+            (keep(context, "Leave it", busy),),
         )
 
 
-def _unknown_marks(scene: Scene, app: Obj) -> Iterator[Finding]:
+def _unknown_marks(context: PlanContext, app: Obj) -> Iterator[Finding]:
     """Argo CD can be set to track by any label, in a ConfigMap that is never read."""
-    kept = scene.reach.kept
-    objects = (scene.snapshot.by_ref[ref] for ref in _resources(app) if ref in kept)
+    kept = context.reach.kept
+    objects = (context.snapshot.by_ref[ref] for ref in _resources(app) if ref in kept)
     if refs := [
         obj.ref
         for obj in objects
@@ -127,8 +127,8 @@ def _unknown_marks(scene: Scene, app: Obj) -> Iterator[Finding]:
             "unmarked",
             f"{app.ref} lists {words.describe(refs)}, with no mark that teardown knows. If Argo CD "
             "tracks by a label of your own, remove only the app, and then use -l.",
-            chains(scene, refs),
-            (LEAVE_CONTENTS, keep(scene, f"Leave {words.agree(refs, 'it', 'them')}", refs)),
+            chains(context, refs),
+            (LEAVE_CONTENTS, keep(context, f"Leave {words.agree(refs, 'it', 'them')}", refs)),
         )
 
 
@@ -167,8 +167,8 @@ def _tracked_by(obj: Obj) -> str | None:
 
 def _names(app: Obj) -> set[str]:
     ref = app.ref
-    at_home = app.field("status", "controllerNamespace") in (None, ref.namespace)
-    return {f"{ref.namespace}_{ref.name}", *([ref.name] if at_home else [])}
+    beside_controller = app.field("status", "controllerNamespace") in (None, ref.namespace)
+    return {f"{ref.namespace}_{ref.name}", *([ref.name] if beside_controller else [])}
 
 
 def _tracks(app: Obj, obj: Obj) -> bool:
@@ -194,11 +194,11 @@ def _stays(app: Obj, others: list[Obj], options: Options, obj: Obj) -> str | Non
     return f"{app.ref} sets {marker}" if marker and not options.purge else None
 
 
-def managers(scene: Scene) -> Iterator[tuple[Manager, Ref]]:
-    snapshot = scene.snapshot
+def managers(context: PlanContext) -> Iterator[tuple[Manager, Ref]]:
+    snapshot = context.snapshot
     if not snapshot.catalog.get(APPLICATION):
         return
-    for app in scene.reach.of(APPLICATION):
+    for app in context.reach.of(APPLICATION):
         for owner in app.owners:
             ref = snapshot.owner_ref(app, owner)
             if owner.gk == _SET and not snapshot.owner_is_gone(app, owner):
@@ -206,7 +206,7 @@ def managers(scene: Scene) -> Iterator[tuple[Manager, Ref]]:
                 yield Manager(ref, "applicationset-controller", target), app.ref
     marked = {
         ref: entry.obj
-        for ref, entry in scene.reach.entries.items()
+        for ref, entry in context.reach.entries.items()
         if _TRACKING_ID in entry.obj.annotations or _was_synced(entry.obj)
     }
     if marked and snapshot.failure(APPLICATION, "", bodies=True):

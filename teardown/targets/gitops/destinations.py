@@ -43,9 +43,9 @@ def is_here(cluster: Cluster, server: str) -> bool:
 async def servers_named(api: Api, app: Obj) -> list[str]:
     """What Argo CD means by the destination's name. None, for a user who may not look."""
     name, servers = app.field("spec", "destination", "name"), []
-    home = app.field("status", "controllerNamespace") or app.ref.namespace
+    namespace = app.field("status", "controllerNamespace") or app.ref.namespace
     with suppress(ApiError):
-        secrets, _ = await api.list_all(kinds.SECRET, home, labelSelector=_CLUSTER_SECRETS)
+        secrets, _ = await api.list_all(kinds.SECRET, namespace, labelSelector=_CLUSTER_SECRETS)
         for secret in secrets:
             address = msgspec.json.decode(await api.raw(secret.ref) or b"{}", type=_Secret).data
             if b64decode(address.name).decode(errors="replace") == name:

@@ -11,7 +11,7 @@ from teardown.model.objects import Json, Obj, dig
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.request import Options
 from teardown.model.selectors import Selector
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
 from teardown.planner.reach.selection import Selection, Source
 from teardown.planner.rules.recipes.routes import inventory_ref
@@ -55,7 +55,7 @@ class _Flux:
     def finalizers_in_the_way(self, options: Options, app: Obj) -> list[str]:
         return []
 
-    def objections(self, scene: Scene, app: Obj) -> Iterator[Finding]:
+    def objections(self, context: PlanContext, app: Obj) -> Iterator[Finding]:
         yield from ()
 
 
@@ -86,19 +86,19 @@ class HelmReleases(_Flux):
     async def pick_contents(
         self, survey: Survey, app: Obj, options: Options, selection: Selection
     ) -> list[Ref] | None:
-        name, home = _release_name(app), app.field("status", "storageNamespace")
-        if not home:
+        name, ns = _release_name(app), app.field("status", "storageNamespace")
+        if not ns:
             # A restore drops the status, and v2beta1 never set this. But until Flux has acted,
             # a release of that name is someone else's.
-            home = app.field("spec", "storageNamespace") or app.ref.namespace
-            if not await self._has_installed(survey, app.ref, name, home):
+            ns = app.field("spec", "storageNamespace") or app.ref.namespace
+            if not await self._has_installed(survey, app.ref, name, ns):
                 return None
-        await add_release(survey, name, home, options, selection)
+        await add_release(survey, name, ns, options, selection)
         releases = [rule.release for rule in selection.rules if isinstance(rule, Uninstall)]
         contents = [
             ref
             for release in releases
-            if (release.name, release.record.ref.namespace) == (name, home)
+            if (release.name, release.record.ref.namespace) == (name, ns)
             for ref in (*release.objects, *(record.ref for record in release.history))
         ]
         if chart := app.field("status", "helmChart"):
@@ -107,17 +107,17 @@ class HelmReleases(_Flux):
             selection.pick(contents[-1:], Source.LISTED)
         return contents
 
-    async def _has_installed(self, survey: Survey, app: Ref, name: str, home: str) -> bool:
+    async def _has_installed(self, survey: Survey, app: Ref, name: str, namespace: str) -> bool:
         """By the stored manifest, which a rerun still has when the objects have gone."""
-        releases = await read_releases(survey, await find_histories(survey, name, home))
+        releases = await read_releases(survey, await find_histories(survey, name, namespace))
         stored = (labels for release in releases for labels in release.stored_labels())
         return any(self.mark_on(Obj(app, "", labels=labels)) == app for labels in stored)
 
-    def objections(self, scene: Scene, app: Obj) -> Iterator[Finding]:
-        runs_hooks = not (scene.options.no_hooks or scene.options.orphan)
+    def objections(self, context: PlanContext, app: Obj) -> Iterator[Finding]:
+        runs_hooks = not (context.options.no_hooks or context.options.orphan)
         if runs_hooks and app.field("spec", "uninstall", "disableHooks"):
             summary = f"{app.ref} disables its uninstall hooks, and this plan would run them."
-            yield hooks_risk(scene, app, summary)
+            yield hooks_risk(context, app, summary)
 
 
 KUSTOMIZATIONS, HELM_RELEASES = Kustomizations(), HelmReleases()
@@ -140,10 +140,10 @@ def _release_name(app: Obj) -> str:
     return f"{name[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
 
 
-def managers(scene: Scene) -> Iterator[tuple[Manager, Ref]]:
-    snapshot = scene.snapshot
+def managers(context: PlanContext) -> Iterator[tuple[Manager, Ref]]:
+    snapshot = context.snapshot
     inventory: Callable[[Ref], set[Ref]] = cache(lambda ref: _inventory(snapshot.by_ref[ref]))
-    labelled = [entry.obj for entry in scene.reach.entries.values() if entry.obj.labels]
+    labelled = [entry.obj for entry in context.reach.entries.values() if entry.obj.labels]
     for tool in (KUSTOMIZATIONS, HELM_RELEASES):
         for obj in labelled:
             if not (owner := tool.mark_on(obj)):

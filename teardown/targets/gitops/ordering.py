@@ -12,11 +12,11 @@ from teardown.analysis import workloads
 from teardown.analysis.graphs import closure
 from teardown.analysis.references import References
 from teardown.model import kinds, words
-from teardown.model.actions import Patch, Release, Wait
+from teardown.model.actions import Patch, RemoveFinalizers, Wait
 from teardown.model.conventions import custom_finalizers
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, First, Last, Need, Note, Strength, Task
 from teardown.planner.rules.needs.records import RECORDS
 from teardown.planner.rules.risks.common import chains, keep
@@ -25,22 +25,22 @@ from teardown.targets.gitops.unlisted import unlisted_contents
 from teardown.targets.managers import controllers_called
 
 
-def removal_of_apps(selected: Mapping[Ref, App], scene: Scene) -> Iterator[Finding]:
-    apps = [app for ref, app in sorted(selected.items()) if ref in scene.reach]
-    tasks = [task for tier in _outermost_first(apps) for task in _pausing(scene, tier)]
+def removal_of_apps(selected: Mapping[Ref, App], context: PlanContext) -> Iterator[Finding]:
+    apps = [app for ref, app in sorted(selected.items()) if ref in context.reach]
+    tasks = [task for tier in _outermost_first(apps) for task in _pausing(context, tier)]
     yield from tasks
     for earlier, later in pairwise(tasks):
         yield Need([earlier.ref], [later.ref], "after the step before")
     yield First([task.ref for task in tasks], "after its app is paused")
     for app in apps:
-        yield from _objections(scene, app)
-        contents = scene.families(ref for ref in app.contents or () if ref in scene.reach)
+        yield from _objections(context, app)
+        contents = context.families(ref for ref in app.contents or () if ref in context.reach)
         yield Need(contents - {app.obj.ref}, [app.obj.ref], "after its contents", Strength.HINT)
-    if not scene.options.orphan:
-        yield from unlisted_contents(scene, apps)
+    if not context.options.orphan:
+        yield from unlisted_contents(context, apps)
     # An app that deployed its own controller or CRD has to go while those remain.
-    if last := [app.obj.ref for app in apps if not _takes_its_tool(scene, app)]:
-        yield Last(_with_needs(scene, last), RECORDS, "after its contents are verified")
+    if last := [app.obj.ref for app in apps if not _takes_its_tool(context, app)]:
+        yield Last(_with_needs(context, last), RECORDS, "after its contents are verified")
 
 
 def _outermost_first(apps: list[App]) -> list[list[App]]:
@@ -55,67 +55,69 @@ def _outermost_first(apps: list[App]) -> list[list[App]]:
     return [tiers[key] for key in sorted(tiers)]
 
 
-def _running(scene: Scene, tool: Tool) -> list[Ref] | None:
-    found = controllers_called(scene.snapshot, tool.controller)
+def _running(context: PlanContext, tool: Tool) -> list[Ref] | None:
+    found = controllers_called(context.snapshot, tool.controller)
     if found is None:
         return None
-    return [obj.ref for obj in found if workloads.is_running(scene.snapshot, obj)]
+    return [obj.ref for obj in found if workloads.is_running(context.snapshot, obj)]
 
 
-def _pausing(scene: Scene, apps: list[App]) -> Iterator[Task]:
+def _pausing(context: PlanContext, apps: list[App]) -> Iterator[Task]:
     tool = apps[0].tool
     if active := [app.obj for app in apps if not tool.is_paused(app.obj)]:
-        refs, token = [obj.ref for obj in active], f"teardown-{active[0].version}"
+        refs, token = [obj.ref for obj in active], f"teardown-{active[0].resource_version}"
         what = words.describe(refs)
-        patch = Patch(tool.pause(token), items=scene.items(refs))
+        patch = Patch(tool.pause(token), items=context.items(refs))
         yield Task(f"pause {refs[0]}", f"Pause {what}", patch)
         pending = tuple(s for o in active if not o.terminating for s in tool.unanswered(o, token))
-        if pending and (controllers := _running(scene, tool)):
+        if pending and (controllers := _running(context, tool)):
             title = f"Wait until {controllers[0].name} has let go of {what}"
             yield Task(f"paused {refs[0]}", title, Wait(pending, controllers=tuple(controllers)))
     for app in apps:
-        if names := tool.finalizers_in_the_way(scene.options, app.obj):
+        if names := tool.finalizers_in_the_way(context.options, app.obj):
             title = f"Clear {words.some(names)} from {app.obj.ref}, to do only what is shown here"
-            release = Release(tuple(names), items=scene.items([app.obj.ref]))
+            release = RemoveFinalizers(tuple(names), items=context.items([app.obj.ref]))
             yield Task(f"disarm {app.obj.ref}", title, release)
 
 
-def _objections(scene: Scene, app: App) -> Iterator[Finding]:
+def _objections(context: PlanContext, app: App) -> Iterator[Finding]:
     ref = app.obj.ref
     if app.remote:
         yield Risk(
             "other-cluster",
             f"{ref} deploys to another cluster ({app.remote}), where its contents can be "
             "neither ordered nor verified. Delete it with its own tool.",
-            chains(scene, [ref]),
-            (keep(scene, "Leave it", [ref]),),
+            chains(context, [ref]),
+            (keep(context, "Leave it", [ref]),),
         )
-    elif scene.options.orphan:
+    elif context.options.orphan:
         yield Note(f"What {ref} deployed stays, since --cascade is orphan.")
-    yield from app.tool.objections(scene, app.obj)
-    held = {*custom_finalizers(app.obj)} - {*app.tool.finalizers_in_the_way(scene.options, app.obj)}
-    if held and not scene.options.strip_finalizers and _running(scene, app.tool) == []:
+    yield from app.tool.objections(context, app.obj)
+    held = {*custom_finalizers(app.obj)} - {
+        *app.tool.finalizers_in_the_way(context.options, app.obj)
+    }
+    if held and not context.options.strip_finalizers and _running(context, app.tool) == []:
         yield Note(
             f"No {app.tool.controller} is running to clear the finalizers of its apps. "
             "Their contents will go, but the apps themselves need --strip-finalizers."
         )
 
 
-def _takes_its_tool(scene: Scene, app: App) -> bool:
-    controllers = controllers_called(scene.snapshot, app.tool.controller) or []
-    parts = [scene.snapshot.catalog.kinds[app.tool.gk].crd, *(obj.ref for obj in controllers)]
-    return any(ref in scene.reach for ref in parts)
+def _takes_its_tool(context: PlanContext, app: App) -> bool:
+    controllers = controllers_called(context.snapshot, app.tool.controller) or []
+    parts = [context.snapshot.catalog.kinds[app.tool.gk].crd, *(obj.ref for obj in controllers)]
+    return any(ref in context.reach for ref in parts)
 
 
-def _with_needs(scene: Scene, apps: list[Ref]) -> set[Ref]:
+def _with_needs(context: PlanContext, apps: list[Ref]) -> set[Ref]:
     """Adds what has to outlast the apps, such as a project or a namespace."""
-    entries = scene.reach.entries
+    entries = context.reach.entries
     references = References(ref for ref in entries if ref.gk != kinds.NAMESPACE)
 
     def needs(ref: Ref) -> set[Ref]:
         found = {kinds.namespace_ref(ref.namespace)} & entries.keys()
         if kinds.is_custom(ref.group):
-            found |= references.made_by(scene.snapshot.detailed([entries[ref].obj])[0])
+            found |= references.referred_to_by(context.snapshot.detailed([entries[ref].obj])[0])
         return found
 
     return closure(apps, needs)

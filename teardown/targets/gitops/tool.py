@@ -9,7 +9,7 @@ from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.request import Options
 from teardown.model.selectors import Selector
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
 from teardown.planner.reach.selection import Selection
 from teardown.planner.rules.risks.common import chains
@@ -45,7 +45,7 @@ class Tool(Protocol):
     def finalizers_in_the_way(self, options: Options, app: Obj) -> list[str]:
         """Those that, even on a paused app, would do what the plan does not show."""
 
-    def objections(self, scene: Scene, app: Obj) -> Iterator[Finding]: ...
+    def objections(self, context: PlanContext, app: Obj) -> Iterator[Finding]: ...
 
 
 class App(NamedTuple):
@@ -59,9 +59,9 @@ def app_target(ref: Ref) -> tuple[str, str]:
     return "--app", f"{ref.kind.lower()}/{ref.path}"
 
 
-def hooks_risk(scene: Scene, app: Obj, summary: str) -> Risk:
+def hooks_risk(context: PlanContext, app: Obj, summary: str) -> Risk:
     remedy = Remedy("Skip its hooks", ("--no-hooks",))
-    return Risk("hooks", summary, chains(scene, [app.ref]), (remedy,))
+    return Risk("hooks", summary, chains(context, [app.ref]), (remedy,))
 
 
 def selector_for(app: Obj) -> Selector:

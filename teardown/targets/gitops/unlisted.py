@@ -12,16 +12,16 @@ from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.snapshot import EVERYWHERE
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Note
 from teardown.planner.rules.risks.common import allow, chains, keep
 from teardown.targets.gitops.tool import LEAVE_CONTENTS, App, Tool
 
 
-def unlisted_contents(scene: Scene, apps: list[App]) -> Iterator[Finding]:
+def unlisted_contents(context: PlanContext, apps: list[App]) -> Iterator[Finding]:
     if blank := [app.obj.ref for app in apps if app.contents is None]:
-        yield from _search_everywhere(scene, blank)
-    marked = {tool: _staying_by_mark(scene, tool) for tool in {app.tool for app in apps}}
+        yield from _search_everywhere(context, blank)
+    marked = {tool: _staying_by_mark(context, tool) for tool in {app.tool for app in apps}}
     for app in apps:
         refs = [ref for mark in app.tool.marks_of(app.obj) for ref in marked[app.tool][mark]]
         if not refs:
@@ -32,15 +32,15 @@ def unlisted_contents(scene: Scene, apps: list[App]) -> Iterator[Finding]:
                 "unlisted",
                 f"{app.obj.ref} does not say what it deployed, but its mark is on {what}. "
                 f"Let it reconcile first, or add {them} to the target.",
-                chains(scene, refs),
-                (LEAVE_CONTENTS, keep(scene, f"Leave {them}", refs)),
+                chains(context, refs),
+                (LEAVE_CONTENTS, keep(context, f"Leave {them}", refs)),
             )
         else:
             yield Note(f"{app.obj.ref} does not list {what}, so its mark does not remove {them}.")
 
 
-def _search_everywhere(scene: Scene, apps: list[Ref]) -> Iterator[Finding]:
-    snapshot = scene.snapshot
+def _search_everywhere(context: PlanContext, apps: list[Ref]) -> Iterator[Finding]:
+    snapshot = context.snapshot
     failures = [(k, snapshot.failure(k.gk, EVERYWHERE)) for k in snapshot.catalog.stored()]
     if gaps := sorted(failure.about(kind.resource) for kind, failure in failures if failure):
         yield Risk(
@@ -51,16 +51,16 @@ def _search_everywhere(scene: Scene, apps: list[Ref]) -> Iterator[Finding]:
         )
 
 
-def _staying_by_mark(scene: Scene, tool: Tool) -> dict[object, list[Ref]]:
+def _staying_by_mark(context: PlanContext, tool: Tool) -> dict[object, list[Ref]]:
     found: dict[object, list[Ref]] = defaultdict(list)
-    for obj in list(scene.snapshot.by_ref.values()):
-        if (mark := tool.mark_on(obj)) and _is_overlooked(scene, obj):
+    for obj in list(context.snapshot.by_ref.values()):
+        if (mark := tool.mark_on(obj)) and _is_overlooked(context, obj):
             found[mark].append(obj.ref)
     return found
 
 
-def _is_overlooked(scene: Scene, obj: Obj) -> bool:
-    reach = scene.reach
+def _is_overlooked(context: PlanContext, obj: Obj) -> bool:
+    reach = context.reach
     if obj.ref in reach or obj.ref in reach.kept or obj.owners or is_cluster_made(obj):
         return False
-    return not reach.sparing.own_reason(obj)
+    return not reach.keep_policy.keep_reason(obj)

@@ -9,7 +9,7 @@ from teardown.model import kinds, words
 from teardown.model.actions import Hook, Run
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength, Task
 from teardown.targets.helm.contents import POST_DELETE, PRE_DELETE, Release
 
@@ -23,27 +23,27 @@ class Uninstall:
     def __init__(self, release: Release) -> None:
         self.release = release
 
-    def __call__(self, scene: Scene) -> Iterator[Finding]:
-        yield from self._newest_record_last(scene)
-        yield from self._notes(scene)
-        tasks = self.tasks(scene)
+    def __call__(self, context: PlanContext) -> Iterator[Finding]:
+        yield from self._newest_record_last(context)
+        yield from self._notes(context)
+        tasks = self.tasks(context)
         yield from tasks.values()
-        yield from self._claims_freed(scene)
-        others = [r for r in scene.selection.rules if isinstance(r, Uninstall) and r is not self]
+        yield from self._claims_freed(context)
+        others = [r for r in context.selection.rules if isinstance(r, Uninstall) and r is not self]
         if not (tasks or others):
             return
-        own = self._objects(scene)
-        users = self._outside_instances(scene, own)
+        own = self._objects(context)
+        users = self._outside_instances(context, own)
         for other in others:
-            if not users.isdisjoint(theirs := other._objects(scene)):
-                steps = [task.ref for task in other.tasks(scene).values()]
+            if not users.isdisjoint(theirs := other._objects(context)):
+                steps = [task.ref for task in other.tasks(context).values()]
                 reason = f"after release {other.release}, which uses its kinds"
                 yield Need(steps, own, reason, Strength.HINT)
                 users |= {*steps, *(ref for ref in theirs if ref.gk != kinds.NAMESPACE)}
-        yield from self._around_hooks(scene, tasks, own, users)
+        yield from self._around_hooks(context, tasks, own, users)
 
     def _around_hooks(
-        self, scene: Scene, tasks: dict[str, Task], own: set[Ref], users: set[Ref]
+        self, context: PlanContext, tasks: dict[str, Task], own: set[Ref], users: set[Ref]
     ) -> Iterator[Finding]:
         steps = [task.ref for task in tasks.values()]
         for index, step in enumerate(steps):
@@ -51,109 +51,109 @@ class Uninstall:
         if first := tasks.get(PRE_DELETE):
             # Such a hook often stops the controller, or refuses while instances remain.
             yield Need(users, [first.ref], "after what uses the release", Strength.GUESS)
-            roots = scene.ownership.roots
-            rest = [ref for ref in scene.reach.entries if users.isdisjoint(roots(ref))]
+            roots = context.ownership.roots
+            rest = [ref for ref in context.reach.entries if users.isdisjoint(roots(ref))]
             yield Need([first.ref], rest, "after the pre-delete hooks")
-        held = _with_descendants(scene, self._delete_hooks())
+        held = _with_descendants(context, self._delete_hooks())
         held |= {kinds.namespace_ref(self.release.record.ref.namespace)}
         if last := tasks.get(POST_DELETE):
-            held |= _needed_by(scene, self.release.hooks(POST_DELETE))
+            held |= _needed_by(context, self.release.hooks(POST_DELETE))
             first_gone = (own | users) - held
             yield Need(first_gone, [last.ref], "after the release's objects", Strength.INDIRECT)
             yield Need([last.ref], held, "after the post-delete hooks")
 
-    def _claims_freed(self, scene: Scene) -> Iterator[Finding]:
+    def _claims_freed(self, context: PlanContext) -> Iterator[Finding]:
         """Even a finished Pod holds its claim, so what earlier hooks left has to go first."""
         release = self.release
-        to_run = {} if scene.options.no_hooks else self._delete_hooks()
+        to_run = {} if context.options.no_hooks else self._delete_hooks()
         left = [ref for ref in release.all_hooks if ref.gk in _RUNS and ref not in to_run]
         holders = {
             ref: claims
-            for ref in (sorted(left) if scene.reach.of(kinds.CLAIM) else ())
-            if ref not in scene.reach
-            and (obj := scene.snapshot.get(ref))
-            and not scene.reach.sparing.own_reason(obj)
-            and (claims := _planned_claims(scene, obj))
+            for ref in (sorted(left) if context.reach.of(kinds.CLAIM) else ())
+            if ref not in context.reach
+            and (obj := context.snapshot.get(ref))
+            and not context.reach.keep_policy.keep_reason(obj)
+            and (claims := _planned_claims(context, obj))
         }
         if holders:
             title = f"Remove what the hooks of {release} left: {words.describe(holders)}"
             task = Task(_task_name(release, _UNMOUNT), title, Run((), leftovers=tuple(holders)))
             yield task
-            yield Need([prelude(release)], [task.ref], "after the pre-delete hooks")
+            yield Need([pre_delete_step(release)], [task.ref], "after the pre-delete hooks")
             yield Need([task.ref], set().union(*holders.values()), "after the hooks that mount it")
 
     def _delete_hooks(self) -> dict[Ref, Hook]:
         return {h.ref: h for event in (PRE_DELETE, POST_DELETE) for h in self.release.hooks(event)}
 
-    def _objects(self, scene: Scene) -> set[Ref]:
+    def _objects(self, context: PlanContext) -> set[Ref]:
         """The plan's objects that go because the release lists them, or something above them."""
-        listed, reach = self.release.objects, scene.reach
-        going = reach.entries.keys() - scene.selection.records
+        listed, reach = self.release.objects, context.reach
+        going = reach.entries.keys() - context.selection.records
         return {ref for ref in going if reach.chain(ref)[0] in listed}
 
-    def _outside_instances(self, scene: Scene, own: set[Ref]) -> set[Ref]:
+    def _outside_instances(self, context: PlanContext, own: set[Ref]) -> set[Ref]:
         """The plan's instances of the release's CRDs that the release neither lists nor made."""
-        catalog, reach = scene.snapshot.catalog, scene.reach
+        catalog, reach = context.snapshot.catalog, context.reach
         return {
             obj.ref
-            for obj in reach.of(*scene.custom_kinds)
+            for obj in reach.of(*context.custom_kinds)
             if obj.ref not in self.release.objects
-            and (obj.ref not in own or scene.ownership.roots(obj.ref) == {obj.ref})
-            and obj.ref not in scene.ownership.awaited
-            and obj.ref not in scene.selection.hooks
+            and (obj.ref not in own or context.ownership.roots(obj.ref) == {obj.ref})
+            and obj.ref not in context.ownership.awaited
+            and obj.ref not in context.selection.hooks
             and catalog.kinds[obj.ref.gk].crd in self.release.crds
         }
 
-    def tasks(self, scene: Scene) -> dict[str, Task]:
+    def tasks(self, context: PlanContext) -> dict[str, Task]:
         """In the order in which they run."""
         release, tasks = self.release, {}
-        if scene.options.no_hooks:
+        if context.options.no_hooks:
             return {}
         for event in (PRE_DELETE, POST_DELETE):
-            hooks = [_letting_go(scene, h) for h in release.hooks(event) if _can_run(scene, h)]
+            hooks = [_letting_go(context, h) for h in release.hooks(event) if _can_run(context, h)]
             title = f"Run {event} hooks of {release}: {', '.join(map(_describe, hooks))}"
             if done := release.has_run(event):
-                is_absent = scene.snapshot.is_absent
+                is_absent = context.snapshot.is_absent
                 hooks = [h for h in hooks if h.delete_on_success and not is_absent(h.ref)]
                 title = f"Clear the finished {event} hooks of {release}"
             if hooks:
-                record = scene.items([release.record.ref])
+                record = context.items([release.record.ref])
                 action = Run(tuple(hooks), event, done, secrets=release.secrets, items=record)
                 tasks[event] = Task(_task_name(release, event), title, action)
-        if leftovers := self._leftovers(scene):
+        if leftovers := self._leftovers(context):
             title = f"Remove what the hooks of {release} leave: {words.describe(leftovers)}"
             action = Run((), leftovers=tuple(leftovers))
             tasks[_SWEEP] = Task(_task_name(release, _SWEEP), title, action)
         return tasks
 
-    def _leftovers(self, scene: Scene) -> list[Ref]:
+    def _leftovers(self, context: PlanContext) -> list[Ref]:
         return [
             ref
             for ref, hook in self._delete_hooks().items()
             if hook.replace
             and not hook.delete_on_success
-            and scene.snapshot.catalog.get(ref.gk)
-            and (scene.options.purge or kinds.namespace_ref(ref.namespace) in scene.reach)
+            and context.snapshot.catalog.get(ref.gk)
+            and (context.options.purge or kinds.namespace_ref(ref.namespace) in context.reach)
         ]
 
-    def _notes(self, scene: Scene) -> Iterator[Note]:
+    def _notes(self, context: PlanContext) -> Iterator[Note]:
         release = self.release
         for event in (PRE_DELETE, POST_DELETE):
             hooks = release.hooks(event)
             if hooks and release.has_run(event):
                 yield Note(f"An earlier uninstall got past the {event} hooks of {release}.")
-            elif hooks and scene.options.no_hooks:
+            elif hooks and context.options.no_hooks:
                 yield Note(f"--no-hooks skips the {event} hooks of {release}.")
-            elif skipped := [hook.ref for hook in hooks if not _can_run(scene, hook)]:
+            elif skipped := [hook.ref for hook in hooks if not _can_run(context, hook)]:
                 yield Note(
                     f"Skipping {event} hook {words.some(skipped)}: "
                     "its kind is no longer served, or its namespace is being deleted."
                 )
 
-    def _newest_record_last(self, scene: Scene) -> Iterator[Need]:
+    def _newest_record_last(self, context: PlanContext) -> Iterator[Need]:
         """It notes which hooks have run, and a rerun must not mistake an older one for it."""
         *older, newest = (record.ref for record in self.release.history)
-        if newest not in scene.ownership.awaited:
+        if newest not in context.ownership.awaited:
             yield Need(older, [newest], "after the older revisions")
 
 
@@ -161,27 +161,29 @@ def _task_name(release: Release, event: str) -> str:
     return f"{release.record.ref} {event}"
 
 
-def prelude(release: Release) -> Ref:
+def pre_delete_step(release: Release) -> Ref:
     return Task(_task_name(release, PRE_DELETE), "", Run(())).ref
 
 
-def _can_run(scene: Scene, hook: Hook) -> bool:
-    home = scene.snapshot.by_ref.get(kinds.namespace_ref(hook.ref.namespace))
-    return bool(scene.snapshot.catalog.get(hook.ref.gk)) and not (home and home.terminating)
+def _can_run(context: PlanContext, hook: Hook) -> bool:
+    namespace = context.snapshot.by_ref.get(kinds.namespace_ref(hook.ref.namespace))
+    return bool(context.snapshot.catalog.get(hook.ref.gk)) and not (
+        namespace and namespace.terminating
+    )
 
 
 def _as_object(hook: Hook) -> Obj:
     return Obj(hook.ref, "", body=hook.manifest.content)
 
 
-def _planned_claims(scene: Scene, workload: Obj) -> set[Ref]:
+def _planned_claims(context: PlanContext, workload: Obj) -> set[Ref]:
     used = (use.ref for use in workloads.uses(workload))
-    return {ref for ref in used if ref.gk == kinds.CLAIM and ref in scene.reach}
+    return {ref for ref in used if ref.gk == kinds.CLAIM and ref in context.reach}
 
 
-def _letting_go(scene: Scene, hook: Hook) -> Hook:
+def _letting_go(context: PlanContext, hook: Hook) -> Hook:
     """Whatever its policy, a hook cannot stay if its Pod would hold a claim that is to go."""
-    holds = hook.ref.gk in _RUNS and _planned_claims(scene, _as_object(hook))
+    holds = hook.ref.gk in _RUNS and _planned_claims(context, _as_object(hook))
     return replace(hook, delete_on_success=True) if holds else hook
 
 
@@ -190,17 +192,17 @@ def _describe(hook: Hook) -> str:
     return f"{hook.ref.kind} {hook.ref.name}{images}"
 
 
-def _with_descendants(scene: Scene, refs: Collection[Ref]) -> set[Ref]:
-    roots = scene.ownership.roots
-    return {ref for ref in scene.reach.entries if not roots(ref).isdisjoint(refs)}
+def _with_descendants(context: PlanContext, refs: Collection[Ref]) -> set[Ref]:
+    roots = context.ownership.roots
+    return {ref for ref in context.reach.entries if not roots(ref).isdisjoint(refs)}
 
 
-def _needed_by(scene: Scene, hooks: Iterable[Hook]) -> set[Ref]:
+def _needed_by(context: PlanContext, hooks: Iterable[Hook]) -> set[Ref]:
     needed = set()
     for hook in hooks:
         needed.add(kinds.namespace_ref(hook.ref.namespace))
-        if kind := scene.snapshot.catalog.get(hook.ref.gk):
+        if kind := context.snapshot.catalog.get(hook.ref.gk):
             needed.add(kind.crd)
         if workloads.is_workload(hook.ref):
-            needed |= scene.parts(_as_object(hook))
+            needed |= context.parts(_as_object(hook))
     return needed

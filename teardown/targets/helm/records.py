@@ -93,15 +93,15 @@ async def find_histories(survey: Survey, name: str, namespace: str) -> list[list
 
 
 async def near_match(survey: Survey, name: str, namespace: str) -> str:
-    async def homes(store: tuple[str, str]) -> list[str]:
+    async def namespaces(store: tuple[str, str]) -> list[str]:
         with suppress(ApiError):
             selector = f"owner=helm,name={name}"
             found, _ = await survey.api.list_all(store, EVERYWHERE, labelSelector=selector)
             return [record.ref.namespace for record in found]
         return []
 
-    lists = await asyncio.gather(*map(homes, _STORES))
-    if elsewhere := sorted({home for found in lists for home in found}):
+    lists = await asyncio.gather(*map(namespaces, _STORES))
+    if elsewhere := sorted({ns for found in lists for ns in found}):
         return f"There is a release {name} in namespace {words.some(elsewhere)}."
     names = {r.labels["name"] for store in _STORES for r in _records(survey, store, namespace)}
     close = get_close_matches(name, sorted(names), 1, 0.75)

@@ -15,7 +15,7 @@ from teardown.model.snapshot import Snapshot
 from teardown.planner.reach.selection import Selection, Source
 from teardown.targets.helm import records
 from teardown.targets.helm.contents import HOLDERS, POST_DELETE, PRE_DELETE, ChartHook, Release
-from teardown.targets.helm.ordering import Uninstall, prelude
+from teardown.targets.helm.ordering import Uninstall, pre_delete_step
 from teardown.targets.helm.sharing import shared_crds
 
 _ADDRESS = re.compile(r"(?:([a-z0-9-]{1,63})/)?([a-z0-9](?:[a-z0-9.-]{0,61}[a-z0-9])?)")
@@ -52,7 +52,7 @@ async def add_release(
         _pick_crd_folder(release, options, selection)
         _pick_hook_leftovers(release, options, selection)
         selection.rules.append(Uninstall(release))
-        selection.preludes[prelude(release)] = set(release.objects)
+        selection.pre_delete_hooks[pre_delete_step(release)] = set(release.objects)
 
 
 async def read_releases(survey: Survey, histories: list[list[Obj]]) -> list[Release]:

@@ -6,7 +6,7 @@ from teardown.model import kinds
 from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.snapshot import Snapshot
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need
 from teardown.planner.reach.selection import Selection, Source
 from teardown.targets.managers import read
@@ -51,9 +51,9 @@ class Extension:
             selection.detached.update(ref for ref in self._owned if ref.gk in _POD_PARTS)
             selection.rules.append(self._label_first)
 
-    def _label_first(self, scene: Scene) -> Iterator[Finding]:
-        loose = {*self._keep_marked, *scene.selection.detached.intersection(self._owned)}
-        going = [ref for ref in loose if ref in scene.reach]
-        for task in marks.lay_trail(scene, going, str(self.ref)):
+    def _label_first(self, context: PlanContext) -> Iterator[Finding]:
+        loose = {*self._keep_marked, *context.selection.detached.intersection(self._owned)}
+        going = [ref for ref in loose if ref in context.reach]
+        for task in marks.lay_trail(context, going, str(self.ref)):
             yield task
             yield Need([task.ref], [self.ref, *going], "after its parts are labelled")

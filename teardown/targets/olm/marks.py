@@ -7,7 +7,7 @@ from teardown.model import words
 from teardown.model.actions import Patch
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Task
 
 V0_GROUP = "operators.coreos.com"
@@ -61,15 +61,15 @@ def subscribed_csvs(subscription: Obj) -> set[Ref]:
 
 
 def relabel(
-    scene: Scene, title: str, refs: Collection[Ref], labels: dict[str, str | None]
+    context: PlanContext, title: str, refs: Collection[Ref], labels: dict[str, str | None]
 ) -> Iterator[Task]:
     """A task for the objects that still need the change. `title` has `{}` for their place."""
-    known = scene.snapshot.by_ref
+    known = context.snapshot.by_ref
     due = sorted(r for r in refs if any(known[r].labels.get(k) != v for k, v in labels.items()))
     if due:
-        patch = Patch({"metadata": {"labels": labels}}, items=scene.items(due))
+        patch = Patch({"metadata": {"labels": labels}}, items=context.items(due))
         yield Task(f"{title} {labels} {due[0]}", title.format(words.describe(due)), patch)
 
 
-def lay_trail(scene: Scene, refs: Collection[Ref], name: str) -> list[Task]:
-    return list(relabel(scene, "Label {}, for a rerun to find", refs, {TRAIL: trail(name)}))
+def lay_trail(context: PlanContext, refs: Collection[Ref], name: str) -> list[Task]:
+    return list(relabel(context, "Label {}, for a rerun to find", refs, {TRAIL: trail(name)}))

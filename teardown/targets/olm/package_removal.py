@@ -10,7 +10,7 @@ from functools import partial
 from teardown.model import kinds, words
 from teardown.model.refs import Ref
 from teardown.model.request import Options
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength
 from teardown.planner.reach.selection import Selection, Source
 from teardown.targets.olm import marks
@@ -36,17 +36,17 @@ def add_package(package: Package, options: Options, selection: Selection) -> Non
     selection.rules += (partial(_order, package), partial(_views_last, package))
 
 
-def _order(package: Package, scene: Scene) -> Iterator[Finding]:
-    reach = scene.reach
+def _order(package: Package, context: PlanContext) -> Iterator[Finding]:
+    reach = context.reach
     subscriptions = [obj.ref for obj in package.subscriptions]
     csvs = [obj.ref for obj in package.csvs if obj.ref in reach]
     parts = [ref for ref in (*package.parts, *package.copies, *package.crds) if ref in reach]
     parts = [ref for ref in parts if ref.gk != marks.INSTALL_PLAN]
-    instances = _instances(package, scene)
+    instances = _instances(package, context)
 
     # CRDs that stay get the label too, so that a later --purge can tell them from required ones.
     going = [*csvs, *parts, *(ref for ref in package.views if ref in reach)]
-    labelling = marks.lay_trail(scene, {*going, *package.crds}, package.trail_name)
+    labelling = marks.lay_trail(context, {*going, *package.crds}, package.trail_name)
     for task in labelling:
         yield task
         yield Need([task.ref], [*subscriptions, *going], "after its parts are labelled")
@@ -61,7 +61,7 @@ def _order(package: Package, scene: Scene) -> Iterator[Finding]:
         if not ref.namespace and (ref.gk in _CLUSTER_RBAC or ref not in reach)
     ]
     title = "Hide {} from the CSV's finalizer"
-    for task in marks.relabel(scene, title, exposed if csvs else [], {marks.OWNER: None}):
+    for task in marks.relabel(context, title, exposed if csvs else [], {marks.OWNER: None}):
         yield task
         first = [*subscriptions, *instances, *(earlier.ref for earlier in labelling)]
         yield Need(first, [task.ref], "just before the CSV goes", Strength.CONTROLLER)
@@ -71,22 +71,22 @@ def _order(package: Package, scene: Scene) -> Iterator[Finding]:
             yield Note(f"{crd} stays, since {csv} also needs it.")
 
 
-def _instances(package: Package, scene: Scene) -> list[Ref]:
-    defined = map(scene.snapshot.catalog.defined_by, (*package.crds, *package.shared_crds))
-    found = scene.reach.of(*(kind.gk for kind in defined if kind))
+def _instances(package: Package, context: PlanContext) -> list[Ref]:
+    defined = map(context.snapshot.catalog.defined_by, (*package.crds, *package.shared_crds))
+    found = context.reach.of(*(kind.gk for kind in defined if kind))
     return sorted({obj.ref for obj in found} - set(package.parts))
 
 
-def _views_last(package: Package, scene: Scene) -> Iterator[Finding]:
+def _views_last(package: Package, context: PlanContext) -> Iterator[Finding]:
     """OLM remakes the Operator while anything carries its label, a CRD that stays included."""
-    views = [ref for ref in package.views if ref in scene.reach]
+    views = [ref for ref in package.views if ref in context.reach]
     labelled = {obj.ref for obj in package.labelled}
     csvs = [obj.ref for obj in (*package.subscriptions, *package.csvs)]
     if not views:
         return
-    staying = {ref for ref in labelled if ref not in scene.reach}
+    staying = {ref for ref in labelled if ref not in context.reach}
     title = f"Take the label of {words.some(views)} off {{}}"
-    tasks = list(marks.relabel(scene, title, staying, {package.label: None}))
+    tasks = list(marks.relabel(context, title, staying, {package.label: None}))
     yield from tasks
     steps = [task.ref for task in tasks]
     yield Need(csvs, steps, "after the CSV, which would label it again", Strength.INDIRECT)

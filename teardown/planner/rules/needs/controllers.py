@@ -10,15 +10,15 @@ from teardown.model.actions import Gate
 from teardown.model.conventions import DRIVER_FINALIZERS, custom_finalizers
 from teardown.model.objects import Obj
 from teardown.model.refs import GroupKind, Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Check, Finding, Need, Strength
-from teardown.planner.rules.needs.cleanup_dependencies import equipment
+from teardown.planner.rules.needs.cleanup_dependencies import cleanup_dependencies
 
 
-def served_before_controllers(scene: Scene) -> Iterator[Finding]:
+def served_before_controllers(context: PlanContext) -> Iterator[Finding]:
     """Keeps every candidate alive: a wrong guess costs a little time, a missed one strands."""
     alike: dict[tuple[GroupKind, str, frozenset[str]], list[Ref]] = defaultdict(list)
-    for ref, entry in scene.reach.entries.items() if scene.workloads else ():
+    for ref, entry in context.reach.entries.items() if context.workloads else ():
         obj = entry.obj
         finalized = custom_finalizers(obj) or DRIVER_FINALIZERS.intersection(obj.finalizers)
         if finalized or kinds.is_custom(ref.group):
@@ -28,8 +28,8 @@ def served_before_controllers(scene: Scene) -> Iterator[Finding]:
     served: dict[tuple[GroupKind, Ref, Strength], list[Ref]] = defaultdict(list)
     for (gk, namespace, adders), refs in alike.items():
         strengths: dict[Ref, Strength] = {}
-        for workload, grant in scene.grantees(gk, namespace):
-            strength = _strength(scene, workload, grant, adders)
+        for workload, grant in context.grantees(gk, namespace):
+            strength = _strength(context, workload, grant, adders)
             strengths[workload.ref] = max(strength, strengths.get(workload.ref, strength))
         for controller, strength in strengths.items():
             served[gk, controller, strength] += refs
@@ -38,49 +38,53 @@ def served_before_controllers(scene: Scene) -> Iterator[Finding]:
     peers: dict[tuple[tuple[Ref, ...], Strength], list[Ref]] = defaultdict(list)
     for (_, controller, strength), refs in served.items():
         peers[tuple(sorted(refs)), strength].append(controller)
-    equipment_of = cache(partial(equipment, scene))
+    dependencies_of = cache(partial(cleanup_dependencies, context))
     for (first, strength), controllers in peers.items():
         yield Need(first, controllers, "after what it serves", strength)
-        then = {ref for controller in controllers for ref in equipment_of(controller)}
+        then = {ref for controller in controllers for ref in dependencies_of(controller)}
         yield Need(first, then, "cleanup may need it", Strength.HINT)
 
 
-def _strength(scene: Scene, workload: Obj, grant: Grant, adders: frozenset[str]) -> Strength:
-    signed = any(scene.controllers.answers_to(workload, manager) for manager in adders)
+def _strength(
+    context: PlanContext, workload: Obj, grant: Grant, adders: frozenset[str]
+) -> Strength:
+    signed = any(context.controllers.answers_to(workload, manager) for manager in adders)
     if grant.writes and (grant.explicit or signed):
         return Strength.CONTROLLER
     return Strength.READER if grant.explicit else Strength.GUESS
 
 
-def _workload_owners(scene: Scene) -> set[Ref]:
-    roots = {root for workload in scene.workloads for root in scene.ownership.roots(workload.ref)}
+def _workload_owners(context: PlanContext) -> set[Ref]:
+    roots = {
+        root for workload in context.workloads for root in context.ownership.roots(workload.ref)
+    }
     return {root for root in roots if kinds.is_custom(root.group)}
 
 
-def children_before_operands(scene: Scene) -> Iterator[Finding]:
+def children_before_operands(context: PlanContext) -> Iterator[Finding]:
     """With nothing else to go on, a group's small kinds go before those that look central."""
-    central = {root.gk for root in _workload_owners(scene)}
-    for group in sorted({group for group, _ in scene.custom_kinds}):
+    central = {root.gk for root in _workload_owners(context)}
+    for group in sorted({group for group, _ in context.custom_kinds}):
         members = [
-            obj.ref for gk in scene.custom_kinds if gk[0] == group for obj in scene.reach.of(gk)
+            obj.ref for gk in context.custom_kinds if gk[0] == group for obj in context.reach.of(gk)
         ]
         operands = [ref for ref in members if ref.gk in central or not ref.namespace]
         children = [ref for ref in members if ref.gk not in central and ref.namespace]
         yield Need(children, operands, "after the other kinds of its group", Strength.HINT)
         for gk in {child.gk for child in children}:
-            if (kind := scene.snapshot.catalog.get(gk)) and kind.crd in scene.selection.picks:
+            if (kind := context.snapshot.catalog.get(gk)) and kind.crd in context.selection.picks:
                 yield from (Check(operand, Gate(*gk)) for operand in operands)
 
 
-def no_late_children(scene: Scene) -> Iterator[Finding]:
+def no_late_children(context: PlanContext) -> Iterator[Finding]:
     """A child created after the review would lose its controller, so look again first."""
-    operand_groups = {root.group for root in _workload_owners(scene)}
-    for kind in scene.snapshot.catalog.stored():
-        own_kind = scene.reach.is_removed(kind.crd) or kind.crd in scene.selection.picks
+    operand_groups = {root.group for root in _workload_owners(context)}
+    for kind in context.snapshot.catalog.stored():
+        own_kind = context.reach.is_removed(kind.crd) or kind.crd in context.selection.picks
         if not (own_kind or kind.group in operand_groups):
             continue
-        for home in {"", *(workload.ref.namespace for workload in scene.workloads)}:
-            for workload, grant in scene.grantees(kind.gk, home):
-                for root in scene.ownership.roots(workload.ref) if grant.explicit else ():
+        for namespace in {"", *(workload.ref.namespace for workload in context.workloads)}:
+            for workload, grant in context.grantees(kind.gk, namespace):
+                for root in context.ownership.roots(workload.ref) if grant.explicit else ():
                     if root.gk != kind.gk and (own_kind or root.group == kind.group):
                         yield Check(root, Gate(*kind.gk, grant.binding.namespace))

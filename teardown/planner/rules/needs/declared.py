@@ -8,7 +8,7 @@ from itertools import pairwise
 from teardown.model import conventions
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Strength
 
 _DEPENDENCY = re.compile(r"([^/]*)/(?:namespaces/([^/]+)/)?([^/]+)/([^/]+)")
@@ -16,18 +16,20 @@ _CHANGE_RULE = re.compile(r"delete (before|after) deleting (\S+)")
 _WAVE = re.compile(r"\s*[-+]?\d{1,18}\s*")
 
 
-def _declarers(scene: Scene) -> list[Obj]:
+def _declarers(context: PlanContext) -> list[Obj]:
     # Dependents only inherit such annotations, as a ReplicaSet does from its Deployment.
-    carried = scene.ownership.carriers
-    return [e.obj for r, e in scene.reach.entries.items() if e.obj.annotations and r not in carried]
+    carried = context.ownership.collecting_owners
+    return [
+        e.obj for r, e in context.reach.entries.items() if e.obj.annotations and r not in carried
+    ]
 
 
 def _values(obj: Obj, key: str) -> list[str]:
     return [value.strip() for name, value in obj.annotations.items() if name.startswith(key)]
 
 
-def depends_on(scene: Scene) -> Iterator[Finding]:
-    for obj in _declarers(scene):
+def depends_on(context: PlanContext) -> Iterator[Finding]:
+    for obj in _declarers(context):
         texts = obj.annotations.get(conventions.DEPENDS_ON, "").split(",")
         matches = (_DEPENDENCY.fullmatch(text.strip()) for text in texts if text)
         then = [Ref(m[1], m[3], m[2] or "", m[4]) for m in matches if m]
@@ -37,19 +39,19 @@ def depends_on(scene: Scene) -> Iterator[Finding]:
             terms = dict(term.strip().partition("=")[::2] for term in value.split(","))
             first = [
                 other.ref
-                for gk in scene.reach.kinds()
+                for gk in context.reach.kinds()
                 if terms.get("kind", gk[1]) == gk[1] and terms.get("group", gk[0]) == gk[0]
-                for other in scene.reach.of(gk)
+                for other in context.reach.of(gk)
                 if terms.get("name", other.ref.name) == other.ref.name
                 and other.ref.namespace in ("", terms.get("namespace", obj.ref.namespace))
             ]
             yield Need(first, [obj.ref], "after what it declares must go first")
 
 
-def change_rules(scene: Scene) -> Iterator[Finding]:
+def change_rules(context: PlanContext) -> Iterator[Finding]:
     groups: dict[str, list[Ref]] = defaultdict(list)
     rules: dict[tuple[str, str], list[Ref]] = defaultdict(list)
-    for obj in _declarers(scene):
+    for obj in _declarers(context):
         for group in _values(obj, conventions.CHANGE_GROUP):
             groups[group].append(obj.ref)
         for match in map(_CHANGE_RULE.fullmatch, _values(obj, conventions.CHANGE_RULE)):
@@ -60,15 +62,15 @@ def change_rules(scene: Scene) -> Iterator[Finding]:
         yield Need(first, then, "as a change rule declares")
 
 
-def sync_waves(scene: Scene) -> Iterator[Finding]:
+def sync_waves(context: PlanContext) -> Iterator[Finding]:
     """Waves were written for installing, so anything known about deleting outranks them."""
     waves: dict[int, set[Ref]] = defaultdict(set)
-    for obj in _declarers(scene):
+    for obj in _declarers(context):
         if _WAVE.fullmatch(wave := obj.annotations.get(conventions.SYNC_WAVE, "")):
             waves[int(wave)].add(obj.ref)
     if waves:
         declared = set().union(*waves.values())
-        picked = scene.selection.picks.keys() & scene.reach.entries.keys()
-        waves[0] |= picked - declared - scene.ownership.carriers.keys()
+        picked = context.selection.picks.keys() & context.reach.entries.keys()
+        waves[0] |= picked - declared - context.ownership.collecting_owners.keys()
     for higher, lower in pairwise(sorted(filter(waves.get, waves), reverse=True)):
         yield Need(waves[higher], waves[lower], "after higher sync waves", Strength.REFERENCE)

@@ -6,43 +6,43 @@ from collections.abc import Iterator
 from teardown.analysis import infrastructure, workloads
 from teardown.model import kinds, words
 from teardown.model.refs import Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength
 
 
-def users_before_classes(scene: Scene) -> Iterator[Finding]:
+def users_before_classes(context: PlanContext) -> Iterator[Finding]:
     users: dict[Ref, list[Ref]] = defaultdict(list)
-    for obj in scene.going(kinds.CLAIM, kinds.VOLUME, kinds.INGRESS):
+    for obj in context.going(kinds.CLAIM, kinds.VOLUME, kinds.INGRESS):
         for part in infrastructure.parts(obj):
             users[part].append(obj.ref)
     for part, first in users.items():
         yield Need(first, [part], "after what uses it")
 
 
-def volumes_before_drivers(scene: Scene) -> Iterator[Finding]:
-    drivers = [w.ref for w in scene.workloads if infrastructure.is_storage_driver(w)]
-    if not (drivers or scene.reach.of(kinds.CSI_DRIVER)):
+def volumes_before_drivers(context: PlanContext) -> Iterator[Finding]:
+    drivers = [w.ref for w in context.workloads if infrastructure.is_storage_driver(w)]
+    if not (drivers or context.reach.of(kinds.CSI_DRIVER)):
         return
-    stored = {obj.ref for obj in scene.reach.of(kinds.CLAIM, kinds.VOLUME)}
+    stored = {obj.ref for obj in context.reach.of(kinds.CLAIM, kinds.VOLUME)}
     mounting = [
         pod.ref
-        for pod in scene.going(kinds.POD)
+        for pod in context.going(kinds.POD)
         if any(use.ref.gk in (kinds.CLAIM, kinds.CSI_DRIVER) for use in workloads.uses(pod))
     ]
-    then = [*drivers, *(obj.ref for obj in scene.reach.of(kinds.CSI_DRIVER))]
+    then = [*drivers, *(obj.ref for obj in context.reach.of(kinds.CSI_DRIVER))]
     yield Need([*stored, *mounting], then, "after the volumes it serves", Strength.CONTROLLER)
 
 
-def pods_before_network_plugins(scene: Scene) -> Iterator[Finding]:
-    plugins = [w.ref for w in scene.workloads if infrastructure.is_network_plugin(w)]
+def pods_before_network_plugins(context: PlanContext) -> Iterator[Finding]:
+    plugins = [w.ref for w in context.workloads if infrastructure.is_network_plugin(w)]
     if plugins:
         first = [
-            w.ref for w in scene.going(*kinds.WORKLOADS) if infrastructure.is_on_pod_network(w)
+            w.ref for w in context.going(*kinds.WORKLOADS) if infrastructure.is_on_pod_network(w)
         ]
         yield Need(first, plugins, "after the Pods on its network", Strength.INDIRECT)
 
 
-def files_on_nodes(scene: Scene) -> Iterator[Finding]:
-    paths = sorted({path for w in scene.workloads for path in infrastructure.kept_host_paths(w)})
+def files_on_nodes(context: PlanContext) -> Iterator[Finding]:
+    paths = sorted({path for w in context.workloads for path in infrastructure.kept_host_paths(w)})
     if paths:
         yield Note(f"Files on the nodes stay: {words.some(paths)}.")

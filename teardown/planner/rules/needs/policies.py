@@ -6,40 +6,40 @@ from teardown.analysis import registrations, workloads
 from teardown.model import kinds
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Strength
 
 
-def guarded_before_policies(scene: Scene) -> Iterator[Finding]:
-    for policy in scene.going(kinds.POLICY):
-        yield Need(_guarded(scene, policy), [policy.ref], "after what it guards", Strength.GUARD)
-    for binding in scene.going(kinds.POLICY_BINDING):
-        bound = scene.snapshot.get(Ref(*kinds.POLICY, "", binding.field("spec", "policyName")))
+def guarded_before_policies(context: PlanContext) -> Iterator[Finding]:
+    for policy in context.going(kinds.POLICY):
+        yield Need(_guarded(context, policy), [policy.ref], "after what it guards", Strength.GUARD)
+    for binding in context.going(kinds.POLICY_BINDING):
+        bound = context.snapshot.get(Ref(*kinds.POLICY, "", binding.field("spec", "policyName")))
         if bound:
-            parameters = _parameters(scene, bound, binding)
-            first = _guarded(scene, bound) - parameters
+            parameters = _parameters(context, bound, binding)
+            first = _guarded(context, bound) - parameters
             yield Need(first, [binding.ref], "after what it guards", Strength.GUARD)
             # Without its parameters, a binding denies everything or nothing.
             yield Need([binding.ref], parameters, "after the policy that reads it", Strength.GUARD)
 
 
-def _guarded(scene: Scene, policy: Obj) -> set[Ref]:
+def _guarded(context: PlanContext, policy: Obj) -> set[Ref]:
     rules = policy.each("spec", "matchConstraints", "resourceRules")
     return {
         obj.ref
-        for gk in scene.reach.kinds()
-        if (kind := scene.snapshot.catalog.get(gk))
+        for gk in context.reach.kinds()
+        if (kind := context.snapshot.catalog.get(gk))
         and registrations.rules_cover(rules, kind, "DELETE")
-        for obj in scene.reach.of(gk)
+        for obj in context.reach.of(gk)
     }
 
 
-def _parameters(scene: Scene, policy: Obj, binding: Obj) -> set[Ref]:
+def _parameters(context: PlanContext, policy: Obj, binding: Obj) -> set[Ref]:
     group = (policy.field("spec", "paramKind", "apiVersion") or "").rpartition("/")[0]
     wanted = binding.field("spec", "paramRef")
     return {
         obj.ref
-        for obj in scene.reach.of((group, policy.field("spec", "paramKind", "kind")))
+        for obj in context.reach.of((group, policy.field("spec", "paramKind", "kind")))
         if wanted
         and wanted.get("name") in (None, obj.ref.name)
         and wanted.get("namespace") in (None, obj.ref.namespace)

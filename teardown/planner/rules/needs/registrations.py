@@ -8,85 +8,89 @@ from teardown.model import kinds
 from teardown.model.actions import Patch
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Strength, Task
 
 
-def guarded_before_guards(scene: Scene) -> Iterator[Finding]:
-    for registration in scene.going(*kinds.REGISTRATIONS):
-        guarded = _guarded(scene, registration)
-        if registrations.is_dead(scene.snapshot, registration):
+def guarded_before_guards(context: PlanContext) -> Iterator[Finding]:
+    for registration in context.going(*kinds.REGISTRATIONS):
+        guarded = _guarded(context, registration)
+        if registrations.is_dead(context.snapshot, registration):
             # Nothing that the plan does to a namespace can finish while discovery fails.
             stalled = (
-                scene.reach.of(kinds.NAMESPACE) if registration.ref.gk == kinds.API_SERVICE else []
+                context.reach.of(kinds.NAMESPACE)
+                if registration.ref.gk == kinds.API_SERVICE
+                else []
             )
             then = [*guarded, *(obj.ref for obj in stalled)]
             kind = "APIService" if registration.ref.gk == kinds.API_SERVICE else "webhook"
             yield Need([registration.ref], then, f"after a dead {kind}", Strength.INDIRECT)
         else:
-            first = guarded - _own_parts(scene, registration)
+            first = guarded - _own_parts(context, registration)
             yield Need(first, [registration.ref], "after what it guards or serves", Strength.GUARD)
 
 
-def callers_before_backends(scene: Scene) -> Iterator[Finding]:
-    for caller in scene.going(*kinds.REGISTRATIONS, kinds.CRD):
+def callers_before_backends(context: PlanContext) -> Iterator[Finding]:
+    for caller in context.going(*kinds.REGISTRATIONS, kinds.CRD):
         reason = (
             f"after the {'CRD' if caller.ref.gk == kinds.CRD else 'registration'} that calls it"
         )
-        homes = [kinds.namespace_ref(s.namespace) for s in registrations.services(caller) if s]
-        yield Need([caller.ref], [*_backend(scene, caller), *homes], reason, Strength.INDIRECT)
+        namespaces = [kinds.namespace_ref(s.namespace) for s in registrations.services(caller) if s]
+        yield Need(
+            [caller.ref], [*_backend(context, caller), *namespaces], reason, Strength.INDIRECT
+        )
 
 
-def dead_converters(scene: Scene) -> Iterator[Finding]:
-    for crd in scene.going(kinds.CRD):
+def dead_converters(context: PlanContext) -> Iterator[Finding]:
+    for crd in context.going(kinds.CRD):
         if not registrations.services(crd):
             continue
-        kind = scene.snapshot.catalog.defined_by(crd.ref)
-        failure = scene.snapshot.failure(kind.gk, "") if kind else None
+        kind = context.snapshot.catalog.defined_by(crd.ref)
+        failure = context.snapshot.failure(kind.gk, "") if kind else None
         if failure and "conversion webhook" in failure.message:
             # The server cannot read its own objects back, so it could never finish the CRD.
             change = {"spec": {"conversion": {"strategy": "None", "webhook": None}}}
-            patch = Patch(change, items=scene.items([crd.ref]))
+            patch = Patch(change, items=context.items([crd.ref]))
             task = Task(
                 f"unconvert {crd.ref.name}", f"Turn off the dead converter of {crd.ref}", patch
             )
             yield task
             yield Need([task.ref], [crd.ref], "after its converter is turned off")
-        if failure or registrations.is_dead(scene.snapshot, crd):
+        if failure or registrations.is_dead(context.snapshot, crd):
             # Namespaces are emptied at the preferred version, which needs the converter.
-            namespaces = [obj.ref for obj in scene.reach.of(kinds.NAMESPACE)]
+            namespaces = [obj.ref for obj in context.reach.of(kinds.NAMESPACE)]
             yield Need([crd.ref], namespaces, "after a CRD with a dead converter", Strength.GUESS)
 
 
-def _guarded(scene: Scene, registration: Obj) -> set[Ref]:
+def _guarded(context: PlanContext, registration: Obj) -> set[Ref]:
     webhooks = registrations.webhooks(registration)
     group = registration.field("spec", "group")
     return {
         obj.ref
-        for gk in scene.reach.kinds()
-        if (kind := scene.snapshot.catalog.get(gk))
+        for gk in context.reach.kinds()
+        if (kind := context.snapshot.catalog.get(gk))
         and (gk[0] == group or any(hook.covers(kind, "DELETE", "UPDATE") for hook in webhooks))
-        for obj in scene.reach.of(gk)
+        for obj in context.reach.of(gk)
     }
 
 
-def _backend(scene: Scene, caller: Obj) -> set[Ref]:
+def _backend(context: PlanContext, caller: Obj) -> set[Ref]:
     services = {service for service in registrations.services(caller) if service}
-    behind = (w.ref for s in services for w in registrations.backends(scene.snapshot, s))
+    behind = (w.ref for s in services for w in registrations.backends(context.snapshot, s))
     return {*services, *behind}
 
 
-def _own_parts(scene: Scene, registration: Obj) -> set[Ref]:
+def _own_parts(context: PlanContext, registration: Obj) -> set[Ref]:
     """What can only go after the backend, and so cannot also go before its registration."""
-    snapshot = scene.snapshot
+    snapshot = context.snapshot
 
     def later(ref: Ref) -> Iterator[Ref]:
-        obj = scene.reach.entries[ref].obj
+        obj = context.reach.entries[ref].obj
         kind = snapshot.catalog.get(ref.gk)
-        found = {kinds.namespace_ref(ref.namespace), *scene.ownership.roots(ref)}
+        found = {kinds.namespace_ref(ref.namespace), *context.ownership.roots(ref)}
         found.update((d.ref for d in snapshot.dependents(obj.uid)), [kind.crd] if kind else [])
         if workloads.is_workload(ref):
-            found |= scene.parts(obj)
-        return filter(scene.reach.__contains__, found)
+            found |= context.parts(obj)
+        return filter(context.reach.__contains__, found)
 
-    return closure(filter(scene.reach.__contains__, _backend(scene, registration)), later)
+    return closure(filter(context.reach.__contains__, _backend(context, registration)), later)

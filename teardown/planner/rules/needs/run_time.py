@@ -7,36 +7,34 @@ from teardown.model import kinds, words
 from teardown.model.actions import Patch
 from teardown.model.conventions import GOES_WITH
 from teardown.model.refs import Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength, Task
 from teardown.planner.reach.reach import Why
 from teardown.planner.rules.origins import Origins
 
 
-def made_after_makers(scene: Scene) -> Iterator[Finding]:
+def made_after_makers(context: PlanContext) -> Iterator[Finding]:
     """A live controller would only make them again."""
-    origins = Origins(scene)
+    origins = Origins(context)
     made: dict[tuple[str, frozenset[Ref]], list[Ref]] = defaultdict(list)
-    for ref, entry in scene.reach.entries.items():
+    for ref, entry in context.reach.entries.items():
         held = entry.via and entry.via.gk == kinds.NAMESPACE and ref.namespace
         if held and not entry.obj.owners and (makers := origins.makers(entry.obj)):
             made[ref.namespace, frozenset(makers)].append(ref)
 
     for (namespace, first), refs in made.items():
-        yield Need(scene.families(first), refs, "after what made it", Strength.HINT)
+        yield Need(context.families(first), refs, "after what made it", Strength.HINT)
         # Once the makers are gone, only this mark tells a rerun whose these objects are.
-        home = scene.snapshot.by_ref.get(kinds.namespace_ref(namespace))
-        entries = (scene.reach.entries[ref] for ref in refs if ref.gk != kinds.LEASE)
+        ns = context.snapshot.by_ref.get(kinds.namespace_ref(namespace))
+        entries = (context.reach.entries[ref] for ref in refs if ref.gk != kinds.LEASE)
         unmarked = [
             entry.obj.ref
             for entry in entries
-            if home
-            and entry.why == Why.CONTENT
-            and entry.obj.annotations.get(GOES_WITH) != home.uid
+            if ns and entry.why == Why.CONTENT and entry.obj.annotations.get(GOES_WITH) != ns.uid
         ]
-        if home and unmarked:
+        if ns and unmarked:
             patch = Patch(
-                {"metadata": {"annotations": {GOES_WITH: home.uid}}}, items=scene.items(unmarked)
+                {"metadata": {"annotations": {GOES_WITH: ns.uid}}}, items=context.items(unmarked)
             )
             title = f"Mark {words.describe(unmarked)} as the product's own"
             task = Task(f"mark {min(unmarked)}", title, patch)
@@ -46,14 +44,14 @@ def made_after_makers(scene: Scene) -> Iterator[Finding]:
             )
 
 
-def generated_crds(scene: Scene) -> Iterator[Finding]:
+def generated_crds(context: PlanContext) -> Iterator[Finding]:
     """No manifest names them, and a manager's name is too little evidence to delete a CRD on."""
-    if not any(grant.creates for _, grant in scene.grantees(kinds.CRD, "")):
+    if not any(grant.creates for _, grant in context.grantees(kinds.CRD, "")):
         return
-    origins, reach = Origins(scene), scene.reach
+    origins, reach = Origins(context), context.reach
     staying = sorted(
         f"crd/{crd.ref.name}"
-        for crd in scene.snapshot.objects(kinds.CRD)
+        for crd in context.snapshot.objects(kinds.CRD)
         if crd.ref not in reach and crd.ref not in reach.kept and origins.makers(crd)
     )
     if staying:

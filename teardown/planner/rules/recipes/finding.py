@@ -1,4 +1,4 @@
-"""Evaluates a recipe's selectors against a scene."""
+"""Evaluates a recipe's selectors against a plan context."""
 
 from collections.abc import Iterable
 
@@ -8,44 +8,46 @@ from teardown.model.objects import Obj, by_ref
 from teardown.model.recipe import Clause, DeleteStep
 from teardown.model.refs import Ref
 from teardown.model.selectors import Selector
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 
 
-def find(scene: Scene, selectors: Iterable[Selector], default: str) -> list[Obj]:
-    snapshot = scene.snapshot
+def find(context: PlanContext, selectors: Iterable[Selector], default: str) -> list[Obj]:
+    snapshot = context.snapshot
     found: dict[Ref, Obj] = {}
     for selector in selectors:
         among = selector.among or default
         if among == "plan":
-            objects = selector.filter(snapshot, _planned(scene, selector))
+            objects = selector.filter(snapshot, _planned(context, selector))
         else:
             objects = selector.find(snapshot)
-        found |= {o.ref: o for o in objects if among != "staying" or o.ref not in scene.reach}
+        found |= {o.ref: o for o in objects if among != "staying" or o.ref not in context.reach}
     return by_ref(found.values())
 
 
-def gaps(scene: Scene, selectors: Iterable[Selector], default: str) -> set[str]:
+def gaps(context: PlanContext, selectors: Iterable[Selector], default: str) -> set[str]:
     """What `find` could not see, and why."""
     found: set[str] = set()
     for selector in selectors:
         if (selector.among or default) == "plan":
-            found |= selector.unread(scene.snapshot, _planned(scene, selector))
+            found |= selector.unread(context.snapshot, _planned(context, selector))
         else:
-            found |= selector.gaps(scene.snapshot)
+            found |= selector.gaps(context.snapshot)
     return found
 
 
-def _planned(scene: Scene, selector: Selector) -> list[Obj]:
-    return scene.reach.of(*(kind.gk for kind in selector.kinds(scene.snapshot.catalog)))
+def _planned(context: PlanContext, selector: Selector) -> list[Obj]:
+    return context.reach.of(*(kind.gk for kind in selector.kinds(context.snapshot.catalog)))
 
 
-def taken_along(scene: Scene, step: DeleteStep) -> list[Obj]:
+def taken_along(context: PlanContext, step: DeleteStep) -> list[Obj]:
     """The instances that a step leaves to their CRDs."""
-    crds = find(scene, step.objects, "plan") if step.before_instances else []
-    return [obj for crd in crds if crd.ref.gk == kinds.CRD for obj in held_by(scene.snapshot, crd)]
+    crds = find(context, step.objects, "plan") if step.before_instances else []
+    return [
+        obj for crd in crds if crd.ref.gk == kinds.CRD for obj in held_by(context.snapshot, crd)
+    ]
 
 
-def applies(scene: Scene, clause: Clause) -> bool:
-    if clause.when and not find(scene, clause.when, "plan"):
+def applies(context: PlanContext, clause: Clause) -> bool:
+    if clause.when and not find(context, clause.when, "plan"):
         return False
-    return not find(scene, clause.unless, "plan")
+    return not find(context, clause.unless, "plan")

@@ -9,7 +9,7 @@ from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.recipe import JobStep, Recipe
 from teardown.model.refs import Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength, Task
 
 MADE_FOR = "teardown/recipe"
@@ -19,27 +19,27 @@ def _job(step: JobStep) -> Obj:
     return Obj(Ref(*kinds.JOB, step.namespace, step.name), "", body={"spec": step.spec})
 
 
-def left_behind(recipe: Recipe, step: JobStep, scene: Scene) -> set[Ref]:
+def left_behind(recipe: Recipe, step: JobStep, context: PlanContext) -> set[Ref]:
     """The step's own Job, if an earlier run failed or was killed before removing it."""
-    job = scene.snapshot.get(_job(step).ref)
+    job = context.snapshot.get(_job(step).ref)
     return {job.ref} if job and job.annotations.get(MADE_FOR) == recipe.name else set()
 
 
-def _lost_part(step: JobStep, scene: Scene) -> Ref | None:
-    snapshot, home = scene.snapshot, kinds.namespace_ref(step.namespace)
-    if (namespace := snapshot.get(home)) and namespace.terminating:
-        return home
-    needed = (home, *sorted(use.ref for use in workloads.uses(_job(step)) if not use.optional))
+def _lost_part(step: JobStep, context: PlanContext) -> Ref | None:
+    snapshot, ns = context.snapshot, kinds.namespace_ref(step.namespace)
+    if (namespace := snapshot.get(ns)) and namespace.terminating:
+        return ns
+    needed = (ns, *sorted(use.ref for use in workloads.uses(_job(step)) if not use.optional))
     return min([ref for ref in needed if snapshot.is_absent(ref)], key=needed.index, default=None)
 
 
-def job_task(recipe: Recipe, step: JobStep, name: str, scene: Scene) -> Iterator[Finding]:
+def job_task(recipe: Recipe, step: JobStep, name: str, context: PlanContext) -> Iterator[Finding]:
     job = _job(step)
-    if lost := _lost_part(step, scene):
+    if lost := _lost_part(step, context):
         yield Note(f"Recipe {recipe.name} does not run {job.ref}, since {lost} is gone.")
         return
-    leftover = left_behind(recipe, step, scene)
-    if scene.snapshot.get(job.ref) and not leftover:
+    leftover = left_behind(recipe, step, context)
+    if context.snapshot.get(job.ref) and not leftover:
         summary = (
             f"Recipe {recipe.name} has to run {job.ref}, and someone else's Job has that name. "
             "Remove that Job first."
@@ -56,6 +56,6 @@ def job_task(recipe: Recipe, step: JobStep, name: str, scene: Scene) -> Iterator
     action = Run((Hook(job.ref, Sealed(manifest), images, delete_on_success=True),))
     task = Task(name, f"Run {job.ref} ({words.some(images)})", action, step.why)
     yield task
-    yield Need(scene.families(leftover), [task.ref], "after its earlier run", Strength.RECIPE)
-    parts = {kinds.namespace_ref(step.namespace), *scene.parts(job)}
+    yield Need(context.families(leftover), [task.ref], "after its earlier run", Strength.RECIPE)
+    parts = {kinds.namespace_ref(step.namespace), *context.parts(job)}
     yield Need([task.ref], parts, "after the Job that uses it", Strength.RECIPE)

@@ -14,101 +14,104 @@ from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.selectors import Selector, values_at
 from teardown.model.snapshot import Snapshot
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
 from teardown.planner.reach.selection import Selection, Source
 from teardown.planner.rules.recipes.finding import applies, find, gaps
 from teardown.planner.rules.recipes.jobs import left_behind
 from teardown.planner.rules.recipes.steps import released, sequence
-from teardown.planner.rules.recipes.unlistable import doubts
+from teardown.planner.rules.recipes.unlistable import unlistable_kinds
 from teardown.planner.rules.risks.common import allow, chains, keep
 
 
-def scene_with_recipes(
+def context_with_recipes(
     snapshot: Snapshot, selection: Selection, options: Options, recipes: Sequence[Recipe]
-) -> Scene:
-    scene = Scene(snapshot, selection, options)
+) -> PlanContext:
+    context = PlanContext(snapshot, selection, options)
     waiting = list(recipes)
     # One recipe can add objects that another knows about.
-    while recipe := next((r for r in waiting if _may_match(scene, r)), None):
+    while recipe := next((r for r in waiting if _may_match(context, r)), None):
         waiting.remove(recipe)
-        scene = _apply(scene, recipe)
-    return scene
+        context = _apply(context, recipe)
+    return context
 
 
-def _may_match(scene: Scene, recipe: Recipe) -> bool:
-    return bool(_armed(scene, recipe.match) or gaps(scene, recipe.match, "plan"))
+def _may_match(context: PlanContext, recipe: Recipe) -> bool:
+    return bool(_armed(context, recipe.match) or gaps(context, recipe.match, "plan"))
 
 
-def _armed(scene: Scene, selectors: Sequence[Selector]) -> list[Obj]:
-    found = find(scene, selectors, "plan")
-    return [obj for obj in found if obj.ref not in scene.selection.disarmed]
+def _armed(context: PlanContext, selectors: Sequence[Selector]) -> list[Obj]:
+    found = find(context, selectors, "plan")
+    return [obj for obj in found if obj.ref not in context.selection.paused_apps]
 
 
-def _apply(scene: Scene, recipe: Recipe) -> Scene:
-    destroy = recipe.destroy if scene.options.purge else None
+def _apply(context: PlanContext, recipe: Recipe) -> PlanContext:
+    destroy = recipe.destroy if context.options.purge else None
     route = destroy or recipe.preserve
-    old = scene.selection
+    old = context.selection
     selection = replace(old, **{f.name: copy(getattr(old, f.name)) for f in fields(old)})
     selection.recipes.append(f"{recipe.name} ({'destroying' if destroy else 'preserving'} route)")
-    for also in (clause for clause in route.also if applies(scene, clause)):
-        selection.pick((obj.ref for obj in find(scene, also.objects, "cluster")), Source.LISTED)
-    for kept in (clause for clause in route.keep if applies(scene, clause)):
+    for also in (clause for clause in route.also if applies(context, clause)):
+        selection.pick((obj.ref for obj in find(context, also.objects, "cluster")), Source.LISTED)
+    for kept in (clause for clause in route.keep if applies(context, clause)):
         reason = f"recipe {recipe.name}: {kept.why}"
-        selection.kept |= {obj.ref: reason for obj in find(scene, kept.objects, "cluster")}
+        selection.kept |= {obj.ref: reason for obj in find(context, kept.objects, "cluster")}
     for step in route.steps:
-        if isinstance(step, JobStep) and applies(scene, step):
-            selection.pick(left_behind(recipe, step, scene), Source.LISTED)
+        if isinstance(step, JobStep) and applies(context, step):
+            selection.pick(left_behind(recipe, step, context), Source.LISTED)
     if (selection.picks, selection.kept) != (old.picks, old.kept):
-        scene = Scene(scene.snapshot, selection, scene.options)
+        context = PlanContext(context.snapshot, selection, context.options)
     else:
-        scene = scene.with_selection(selection)
+        context = context.with_selection(selection)
 
-    for detach in (clause for clause in route.detach if applies(scene, clause)):
-        selection.detached.update(obj.ref for obj in find(scene, detach.objects, "plan"))
-    for step in (step for step in route.steps if applies(scene, step)):
+    for detach in (clause for clause in route.detach if applies(context, clause)):
+        selection.detached.update(obj.ref for obj in find(context, detach.objects, "plan"))
+    for step in (step for step in route.steps if applies(context, step)):
         if isinstance(step, DeleteStep) and step.before_instances:
-            crds = (obj.ref for obj in find(scene, step.objects, "plan"))
+            crds = (obj.ref for obj in find(context, step.objects, "plan"))
             selection.crds_first.update(ref for ref in crds if ref.gk == kinds.CRD)
-        selection.released |= released(scene, step)
+        selection.released |= released(context, step)
     selection.rules += (
-        partial(rule, recipe, route) for rule in (sequence, _refusals, _destruction, doubts)
+        partial(rule, recipe, route)
+        for rule in (sequence, _refusals, _destruction, unlistable_kinds)
     )
-    return scene
+    return context
 
 
-def _refusals(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding]:
+def _refusals(recipe: Recipe, route: Route, context: PlanContext) -> Iterator[Finding]:
     for clause in route.refuse:
-        if applies(scene, clause) and (found := find(scene, clause.objects, "cluster")):
+        if applies(context, clause) and (found := find(context, clause.objects, "cluster")):
             refs = [obj.ref for obj in found]
             summary = f"Recipe {recipe.name} stops for {words.describe(refs)}: {clause.why}"
             remedies = (allow("Go on anyway", clause.risk),) if clause.risk else ()
-            yield Risk(clause.risk or "recipe", summary, chains(scene, refs), remedies)
+            yield Risk(clause.risk or "recipe", summary, chains(context, refs), remedies)
 
 
-def _destruction(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding]:
-    for clause in (clause for clause in route.destroys if applies(scene, clause)):
-        armed = {obj.ref: _managed(scene, obj, clause) for obj in _armed(scene, clause.objects)}
-        paths = {(*scene.reach.chain(ref), *path) for ref, found in armed.items() for path in found}
+def _destruction(recipe: Recipe, route: Route, context: PlanContext) -> Iterator[Finding]:
+    for clause in (clause for clause in route.destroys if applies(context, clause)):
+        armed = {obj.ref: _managed(context, obj, clause) for obj in _armed(context, clause.objects)}
+        paths = {
+            (*context.reach.chain(ref), *path) for ref, found in armed.items() for path in found
+        }
         if paths:
             doomed = words.describe({path[-1] for path in paths})
             causes = [ref for ref, found in armed.items() if found]
-            remedies = (allow("Destroy that", "managed-data"), keep(scene, "Leave that", causes))
+            remedies = (allow("Destroy that", "managed-data"), keep(context, "Leave that", causes))
             summary = f"By recipe {recipe.name}, this destroys {doomed}: {clause.why}"
             yield Risk("managed-data", summary, tuple(sorted(paths)), remedies)
 
 
-def _managed(scene: Scene, obj: Obj, clause: Destroys) -> list[tuple[Ref, ...]]:
+def _managed(context: PlanContext, obj: Obj, clause: Destroys) -> list[tuple[Ref, ...]]:
     if clause.namesake:
-        served = Selector(clause.namesake).kinds(scene.snapshot.catalog)
+        served = Selector(clause.namesake).kinds(context.snapshot.catalog)
         refs = [kind.ref(obj.ref.namespace, obj.ref.name) for kind in served]
-        return [(ref,) for ref in refs if not scene.snapshot.is_absent(ref)] if refs else [()]
+        return [(ref,) for ref in refs if not context.snapshot.is_absent(ref)] if refs else [()]
     if clause.inventory is None:
         return [()]
-    entries = values_at(scene.snapshot.detailed([obj])[0].body, clause.inventory)
+    entries = values_at(context.snapshot.detailed([obj])[0].body, clause.inventory)
     listed = [ref for ref in map(inventory_ref, entries) if ref]
-    # A lost status, or a slip in the path, is no proof that it manages nothing.
-    return [(ref,) for ref in listed if ref not in scene.reach] if listed else [()]
+    # A lost status, or a typo in the path, is no proof that it manages nothing.
+    return [(ref,) for ref in listed if ref not in context.reach] if listed else [()]
 
 
 def inventory_ref(entry: Any) -> Ref | None:

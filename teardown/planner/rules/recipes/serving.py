@@ -13,7 +13,7 @@ from teardown.model.plan import Remedy, Risk
 from teardown.model.recipe import DeleteStep, Recipe, RecipeStep, WaitStep
 from teardown.model.refs import Ref
 from teardown.model.selectors import Selector, values_at
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Note
 from teardown.planner.rules.recipes.finding import find, gaps, taken_along
 from teardown.planner.rules.risks.common import chains
@@ -21,27 +21,29 @@ from teardown.planner.rules.risks.common import chains
 SKIP_RECIPE = Remedy("Skip the recipe", ("--no-recipes",))
 
 
-def servers(scene: Scene, step: RecipeStep) -> list[Obj]:
-    return find(scene, step.served_by, "cluster")
+def servers(context: PlanContext, step: RecipeStep) -> list[Obj]:
+    return find(context, step.served_by, "cluster")
 
 
-def is_unserved(scene: Scene, step: RecipeStep) -> bool:
+def is_unserved(context: PlanContext, step: RecipeStep) -> bool:
     """Known to have no running controller, which is more than not having seen one."""
-    found = servers(scene, step)
-    running = [workloads.may_be_running(scene.snapshot, server) for server in found]
-    return bool(step.served_by) and not (any(running) or gaps(scene, step.served_by, "cluster"))
+    found = servers(context, step)
+    running = [workloads.may_be_running(context.snapshot, server) for server in found]
+    return bool(step.served_by) and not (any(running) or gaps(context, step.served_by, "cluster"))
 
 
-def awaited(scene: Scene, step: WaitStep) -> tuple[Selector, ...]:
+def awaited(context: PlanContext, step: WaitStep) -> tuple[Selector, ...]:
     """What a wait looks for, narrowed to the namespaces that its controllers watch."""
     if not step.namespaces_from_env:
         return step.until_none
-    found = scene.snapshot.detailed(servers(scene, step))
-    running = [server for server in found if workloads.may_be_running(scene.snapshot, server)]
+    found = context.snapshot.detailed(servers(context, step))
+    running = [server for server in found if workloads.may_be_running(context.snapshot, server)]
     watched = {ns for s in running or found for ns in _watched(s, step.namespaces_from_env)}
     if not watched or "" in watched:
         return step.until_none
-    return tuple(replace(s, namespace=home) for s in step.until_none for home in sorted(watched))
+    return tuple(
+        replace(s, namespace=namespace) for s in step.until_none for namespace in sorted(watched)
+    )
 
 
 def _watched(workload: Obj, variable: str) -> list[str]:
@@ -55,21 +57,23 @@ def _watched(workload: Obj, variable: str) -> list[str]:
 
 
 def dead_controllers(
-    recipe: Recipe, steps: Iterable[RecipeStep], scene: Scene
+    recipe: Recipe, steps: Iterable[RecipeStep], context: PlanContext
 ) -> Iterator[Finding]:
     """Says at once what would otherwise show only when the timeout runs out."""
     stuck: dict[tuple[str, bool], set[Ref]] = defaultdict(set)
-    for step in (step for step in steps if is_unserved(scene, step)):
-        found = [server.ref for server in servers(scene, step)]
+    for step in (step for step in steps if is_unserved(context, step)):
+        found = [server.ref for server in servers(context, step)]
         wanted = words.some(found or map(str, step.served_by))
         if isinstance(step, WaitStep):
             held = all(selector.finalizer for selector in step.until_none)
-            stuck[wanted, held].update(o.ref for o in find(scene, awaited(scene, step), "cluster"))
+            stuck[wanted, held].update(
+                o.ref for o in find(context, awaited(context, step), "cluster")
+            )
         elif isinstance(step, DeleteStep):
-            objects = [*find(scene, step.objects, "plan"), *taken_along(scene, step)]
+            objects = [*find(context, step.objects, "plan"), *taken_along(context, step)]
             stuck[wanted, True].update(obj.ref for obj in objects if custom_finalizers(obj))
 
-    stripping = scene.options.strip_finalizers or scene.options.force_finalizers
+    stripping = context.options.strip_finalizers or context.options.force_finalizers
     for (wanted, strippable), refs in stuck.items():
         if not refs:
             continue
@@ -80,10 +84,10 @@ def dead_controllers(
         if strippable and stripping:
             yield Note(summary)
             continue
-        if any(scene.snapshot.by_ref[ref].terminating for ref in refs if ref.gk != kinds.POD):
+        if any(context.snapshot.by_ref[ref].terminating for ref in refs if ref.gk != kinds.POD):
             summary += " Starting it carries out the deletions that are pending."
         else:
             summary += " Start it, and run again."
         strip = Remedy("Go on without its cleanup", ("--strip-finalizers",))
         remedies = (strip if strippable else SKIP_RECIPE,)
-        yield Risk("dead-controller", summary, chains(scene, refs), remedies)
+        yield Risk("dead-controller", summary, chains(context, refs), remedies)

@@ -7,21 +7,23 @@ from teardown.model.conventions import custom_finalizers
 from teardown.model.plan import Risk
 from teardown.model.recipe import Recipe
 from teardown.model.refs import Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Task
 from teardown.planner.rules.risks.common import allow, chains, keep
 
 
-def unfinished(recipe: Recipe, stop: Task, earlier: set[Ref], scene: Scene) -> Iterator[Finding]:
+def unfinished(
+    recipe: Recipe, stop: Task, earlier: set[Ref], context: PlanContext
+) -> Iterator[Finding]:
     """Before the stop, their cleanup would run unasked. After it, they would never go."""
     stopped = {item.ref for item in stop.action.items}
     refs = {
         ref
-        for ref, entry in scene.reach.entries.items()
+        for ref, entry in context.reach.entries.items()
         for finalizer in custom_finalizers(entry.obj)
-        if (ref, finalizer) not in scene.selection.released
-        and earlier.isdisjoint({ref, *scene.ownership.roots(ref)})
-        and (candidates := scene.controllers.likeliest(entry.obj, finalizer))
+        if (ref, finalizer) not in context.selection.released
+        and earlier.isdisjoint({ref, *context.ownership.roots(ref)})
+        and (candidates := context.controllers.likeliest(entry.obj, finalizer))
         and all(candidate.workload.ref in stopped for candidate in candidates)
     }
     if refs:
@@ -31,6 +33,6 @@ def unfinished(recipe: Recipe, stop: Task, earlier: set[Ref], scene: Scene) -> I
             "managed-data",
             f"Recipe {recipe.name} stops {words.describe(stopped)}, and has no step for "
             f"{words.describe(refs)}. Finalizing {them} may destroy data.",
-            chains(scene, refs),
-            (allow(f"Finalize {them} first", "managed-data"), keep(scene, f"Leave {them}", refs)),
+            chains(context, refs),
+            (allow(f"Finalize {them} first", "managed-data"), keep(context, f"Leave {them}", refs)),
         )

@@ -5,23 +5,23 @@ from collections.abc import Iterator
 from teardown.model import words
 from teardown.model.plan import Risk
 from teardown.model.recipe import Also, Clause, JobStep, Keep, Recipe, Refuse, Route, WaitStep
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
 from teardown.planner.rules.recipes.finding import applies, find, gaps
 from teardown.planner.rules.risks.common import allow
 
 
-def doubts(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding]:
-    found = set() if find(scene, recipe.match, "plan") else gaps(scene, recipe.match, "plan")
+def unlistable_kinds(recipe: Recipe, route: Route, context: PlanContext) -> Iterator[Finding]:
+    found = set() if find(context, recipe.match, "plan") else gaps(context, recipe.match, "plan")
     for clause in (*route.also, *route.keep, *route.refuse, *route.destroys, *route.steps):
-        found |= _in_conditions(scene, clause)
+        found |= _in_conditions(context, clause)
         # A wait cannot go on without seeing, so its own step refuses.
-        if applies(scene, clause) and not isinstance(clause, JobStep | WaitStep):
+        if applies(context, clause) and not isinstance(clause, JobStep | WaitStep):
             among = "cluster" if isinstance(clause, Also | Keep | Refuse) else "plan"
-            found |= gaps(scene, clause.objects, among)
+            found |= gaps(context, clause.objects, among)
     for destroys in route.destroys:
-        if destroys.inventory and applies(scene, destroys):
-            found |= scene.snapshot.unread(find(scene, destroys.objects, "plan"))
+        if destroys.inventory and applies(context, destroys):
+            found |= context.snapshot.unread(find(context, destroys.objects, "plan"))
     if found:
         yield Risk(
             "unseen",
@@ -31,7 +31,9 @@ def doubts(recipe: Recipe, route: Route, scene: Scene) -> Iterator[Finding]:
         )
 
 
-def _in_conditions(scene: Scene, clause: Clause) -> set[str]:
-    if find(scene, clause.when, "plan") or not clause.when:
-        return set() if find(scene, clause.unless, "plan") else gaps(scene, clause.unless, "plan")
-    return gaps(scene, clause.when, "plan")
+def _in_conditions(context: PlanContext, clause: Clause) -> set[str]:
+    if find(context, clause.when, "plan") or not clause.when:
+        return (
+            set() if find(context, clause.unless, "plan") else gaps(context, clause.unless, "plan")
+        )
+    return gaps(context, clause.when, "plan")

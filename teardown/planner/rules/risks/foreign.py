@@ -7,24 +7,24 @@ from teardown.model.conventions import HELM_HOOK, custom_finalizers
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.words import agree
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
 from teardown.planner.reach.reach import Entry, Why
 from teardown.planner.rules.origins import Origins
 from teardown.planner.rules.risks.common import allow, chains, keep
 
 
-def _taken_along(scene: Scene, why: Why) -> list[Entry]:
+def _taken_along(context: PlanContext, why: Why) -> list[Entry]:
     """Leaves out dependents, the target's own hooks, and what is being deleted anyway."""
-    entries = scene.reach.entries
+    entries = context.reach.entries
     return [
         entry
         for ref, entry in entries.items()
         if entry.why == why
         and entry.via
-        and not (ref in scene.selection.hooks and HELM_HOOK in entry.obj.annotations)
+        and not (ref in context.selection.hooks and HELM_HOOK in entry.obj.annotations)
         and not (entry.obj.terminating and entries[entry.via].obj.terminating)
-        and (ref not in scene.ownership.carriers or ref in scene.ownership.awaited)
+        and (ref not in context.ownership.collecting_owners or ref in context.ownership.awaited)
     ]
 
 
@@ -32,8 +32,8 @@ def _holders(found: list[Entry]) -> set[Ref]:
     return {entry.via for entry in found if entry.via}
 
 
-def foreign_instances(scene: Scene) -> Iterator[Finding]:
-    if not (found := _taken_along(scene, Why.INSTANCE)):
+def foreign_instances(context: PlanContext) -> Iterator[Finding]:
+    if not (found := _taken_along(context, Why.INSTANCE)):
         return
     refs = [entry.obj.ref for entry in found]
     them = agree(refs, "it", "them")
@@ -45,25 +45,31 @@ def foreign_instances(scene: Scene) -> Iterator[Finding]:
             f"{words.some(finalizers)}, "
             f"which may destroy what {agree(refs, 'it manages', 'they manage')}."
         )
-    homes = {kinds.namespace_ref(ref.namespace) for ref in refs}.intersection(scene.reach.entries)
-    strands = ("--allow", "stranded") if finalizers and scene.workloads else ()
+    namespaces = {kinds.namespace_ref(ref.namespace) for ref in refs}.intersection(
+        context.reach.entries
+    )
+    strands = ("--allow", "stranded") if finalizers and context.workloads else ()
     remedies = (
         allow(f"Delete {them}", "foreign-instances"),
-        keep(scene, f"Leave {them}", _holders(found) | homes, *strands),
+        keep(context, f"Leave {them}", _holders(found) | namespaces, *strands),
     )
-    yield Risk("foreign-instances", summary, chains(scene, refs), remedies)
+    yield Risk("foreign-instances", summary, chains(context, refs), remedies)
 
 
-def foreign_contents(scene: Scene) -> Iterator[Finding]:
-    origins = Origins(scene)
-    found = [e for e in _taken_along(scene, Why.CONTENT) if not origins.is_own_content(e.obj)]
+def foreign_contents(context: PlanContext) -> Iterator[Finding]:
+    origins = Origins(context)
+    found = [e for e in _taken_along(context, Why.CONTENT) if not origins.is_own_content(e.obj)]
     if not found:
         return
-    refs, homes = [entry.obj.ref for entry in found], _holders(found)
+    refs, namespaces = [entry.obj.ref for entry in found], _holders(found)
     them = agree(refs, "it", "them")
     summary = (
-        f"{words.describe(homes)} also {agree(homes, 'holds', 'hold')} {words.describe(refs)}, "
+        f"{words.describe(namespaces)} also {agree(namespaces, 'holds', 'hold')} "
+        f"{words.describe(refs)}, "
         "which the target neither names nor made."
     )
-    remedies = (allow(f"Delete {them}", "foreign-contents"), keep(scene, f"Leave {them}", homes))
-    yield Risk("foreign-contents", summary, chains(scene, refs), remedies)
+    remedies = (
+        allow(f"Delete {them}", "foreign-contents"),
+        keep(context, f"Leave {them}", namespaces),
+    )
+    yield Risk("foreign-contents", summary, chains(context, refs), remedies)

@@ -9,14 +9,14 @@ from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.selectors import values_at
 from teardown.model.words import agree
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
 from teardown.planner.rules.risks.common import allow, keep
 
 Use = tuple[Ref, Ref]  # What goes, and what depends on it.
 
 
-def in_use(scene: Scene) -> Iterator[Finding]:
+def in_use(context: PlanContext) -> Iterator[Finding]:
     finders = (
         _by_workloads,
         _by_bindings,
@@ -26,7 +26,7 @@ def in_use(scene: Scene) -> Iterator[Finding]:
         _by_pod_network,
         _by_sidecars,
     )
-    uses = {use for find in finders for use in find(scene)}
+    uses = {use for find in finders for use in find(context)}
     if not uses:
         return
     parts, users = ({use[side] for use in uses} for side in (0, 1))
@@ -34,69 +34,73 @@ def in_use(scene: Scene) -> Iterator[Finding]:
         "in-use",
         f"{words.describe(users)} {agree(users, 'stays and depends', 'stay and depend')} "
         f"on {words.describe(parts)}.",
-        tuple(sorted((*scene.reach.chain(part), user) for part, user in uses)),
+        tuple(sorted((*context.reach.chain(part), user) for part, user in uses)),
         (
             allow(f"Break {agree(users, 'it', 'them')}", "in-use"),
-            keep(scene, f"Leave what {agree(users, 'it needs', 'they need')}", parts),
+            keep(context, f"Leave what {agree(users, 'it needs', 'they need')}", parts),
         ),
     )
 
 
-def _staying(scene: Scene, objects: list[Obj]) -> list[Obj]:
-    return [obj for obj in objects if obj.ref not in scene.reach]
+def _staying(context: PlanContext, objects: list[Obj]) -> list[Obj]:
+    return [obj for obj in objects if obj.ref not in context.reach]
 
 
-def _live_workloads(scene: Scene, namespace: str) -> Iterator[Obj]:
+def _live_workloads(context: PlanContext, namespace: str) -> Iterator[Obj]:
     """Pods count as well as templates: one that was rolled out earlier may use other things."""
-    snapshot = scene.snapshot
-    for obj in _staying(scene, snapshot.bodies(kinds.WORKLOADS, namespace)):
+    snapshot = context.snapshot
+    for obj in _staying(context, snapshot.bodies(kinds.WORKLOADS, namespace)):
         current = obj.ref.gk == kinds.POD or workloads.is_top(snapshot, obj)
-        leaving = obj.terminating or obj.finished or obj.ref in scene.own_workloads
-        if current and not leaving and not _is_hook_run(scene, obj):
+        leaving = obj.terminating or obj.finished or obj.ref in context.own_workloads
+        if current and not leaving and not _is_hook_run(context, obj):
             yield obj
 
 
-def _is_hook_run(scene: Scene, workload: Obj) -> bool:
-    top = workloads.top(scene.snapshot, workload).ref
-    return top in scene.selection.hooks and top.gk in (kinds.JOB, kinds.POD)
+def _is_hook_run(context: PlanContext, workload: Obj) -> bool:
+    top = workloads.top(context.snapshot, workload).ref
+    return top in context.selection.hooks and top.gk in (kinds.JOB, kinds.POD)
 
 
-def _by_workloads(scene: Scene) -> Iterator[Use]:
-    namespaces = {obj.ref.namespace for obj in scene.reach.of(*workloads.LOCAL_PARTS)}
-    for namespace in [""] if scene.reach.of(*workloads.CLUSTER_PARTS) else namespaces:
-        for workload in _live_workloads(scene, namespace):
+def _by_workloads(context: PlanContext) -> Iterator[Use]:
+    namespaces = {obj.ref.namespace for obj in context.reach.of(*workloads.LOCAL_PARTS)}
+    for namespace in [""] if context.reach.of(*workloads.CLUSTER_PARTS) else namespaces:
+        for workload in _live_workloads(context, namespace):
             for use in workloads.uses(workload):
-                if use.ref in scene.reach and not use.optional:
-                    yield use.ref, workloads.top(scene.snapshot, workload).ref
+                if use.ref in context.reach and not use.optional:
+                    yield use.ref, workloads.top(context.snapshot, workload).ref
 
 
-def _by_bindings(scene: Scene) -> Iterator[Use]:
+def _by_bindings(context: PlanContext) -> Iterator[Use]:
     """Someone else's binding to a role that grants more than the kinds that go with it."""
-    going = {crd.ref.name.partition(".")[2] for crd in scene.reach.of(kinds.CRD)}
-    for subject, parts in scene.rbac_by_subject.items():
-        if not subject.name or subject in scene.reach or any(p.gk in kinds.BINDINGS for p in parts):
+    going = {crd.ref.name.partition(".")[2] for crd in context.reach.of(kinds.CRD)}
+    for subject, parts in context.rbac_by_subject.items():
+        if (
+            not subject.name
+            or subject in context.reach
+            or any(p.gk in kinds.BINDINGS for p in parts)
+        ):
             continue
-        for role in scene.snapshot.detailed(scene.reach.entries[part].obj for part in parts):
+        for role in context.snapshot.detailed(context.reach.entries[part].obj for part in parts):
             aggregated = any("aggregate" in label for label in role.labels)
             if not aggregated and set(values_at(role.body, "rules.apiGroups")) - going:
-                users = _staying(scene, scene.controllers.running_as(subject))
-                yield from ((role.ref, u.ref) for u in users if u.ref not in scene.own_workloads)
+                users = _staying(context, context.controllers.running_as(subject))
+                yield from ((role.ref, u.ref) for u in users if u.ref not in context.own_workloads)
 
 
-def _by_storage(scene: Scene) -> Iterator[Use]:
+def _by_storage(context: PlanContext) -> Iterator[Use]:
     # A volume goes with its claim, so a plan with claims alone need not read every other claim.
-    going = {ref.gk for ref in scene.reach.entries if ref not in scene.ownership.awaited}
+    going = {ref.gk for ref in context.reach.entries if ref not in context.ownership.awaited}
     users = {user for user, _, part in infrastructure.FIELDS if part in going}
-    for obj in _staying(scene, scene.snapshot.bodies(users)):
+    for obj in _staying(context, context.snapshot.bodies(users)):
         if obj.field("status", "phase") not in ("Released", "Available"):
             yield from (
-                (part, obj.ref) for part in infrastructure.parts(obj) if part in scene.reach
+                (part, obj.ref) for part in infrastructure.parts(obj) if part in context.reach
             )
 
 
-def _by_drivers(scene: Scene) -> Iterator[Use]:
-    drivers = [w for w in scene.workloads if infrastructure.is_storage_driver(w)]
-    for volume in _staying(scene, scene.snapshot.bodies([kinds.VOLUME]) if drivers else []):
+def _by_drivers(context: PlanContext) -> Iterator[Use]:
+    drivers = [w for w in context.workloads if infrastructure.is_storage_driver(w)]
+    for volume in _staying(context, context.snapshot.bodies([kinds.VOLUME]) if drivers else []):
         name = volume.field("spec", "csi", "driver")
         phase = volume.field("status", "phase")
         reclaimed = volume.field("spec", "persistentVolumeReclaimPolicy") == "Delete"
@@ -106,40 +110,40 @@ def _by_drivers(scene: Scene) -> Iterator[Use]:
             )
 
 
-def _by_registrations(scene: Scene) -> Iterator[Use]:
-    snapshot, reach = scene.snapshot, scene.reach
-    homes = {obj.ref.namespace for obj in (*scene.workloads, *reach.of(kinds.SERVICE))}
-    if not homes:
+def _by_registrations(context: PlanContext) -> Iterator[Use]:
+    snapshot, reach = context.snapshot, context.reach
+    namespaces = {obj.ref.namespace for obj in (*context.workloads, *reach.of(kinds.SERVICE))}
+    if not namespaces:
         return
     callers = snapshot.bodies(kinds.REGISTRATIONS) + registrations.converted_crds(snapshot)
-    for caller in _staying(scene, callers):
+    for caller in _staying(context, callers):
         for service in registrations.services(caller):
             if service and service in reach:
                 yield service, caller.ref
-            elif service and service.namespace in homes:
+            elif service and service.namespace in namespaces:
                 behind = [workload.ref for workload in registrations.backends(snapshot, service)]
                 if behind and all(ref in reach for ref in behind):
                     yield min(behind), caller.ref
 
 
-def _by_pod_network(scene: Scene) -> Iterator[Use]:
-    plugins = [w.ref for w in scene.workloads if infrastructure.is_network_plugin(w)]
-    for workload in _live_workloads(scene, "") if plugins else ():
+def _by_pod_network(context: PlanContext) -> Iterator[Use]:
+    plugins = [w.ref for w in context.workloads if infrastructure.is_network_plugin(w)]
+    for workload in _live_workloads(context, "") if plugins else ():
         if workload.ref.gk == kinds.POD and infrastructure.is_on_pod_network(workload):
-            yield plugins[0], workloads.top(scene.snapshot, workload).ref
+            yield plugins[0], workloads.top(context.snapshot, workload).ref
 
 
-def _by_sidecars(scene: Scene) -> Iterator[Use]:
+def _by_sidecars(context: PlanContext) -> Iterator[Use]:
     """Pods that one of the plan's webhooks may have rewritten, and that call its Services."""
-    snapshot, pod_kind = scene.snapshot, scene.snapshot.catalog.get(kinds.POD)
+    snapshot, pod_kind = context.snapshot, context.snapshot.catalog.get(kinds.POD)
     injectors = [
         webhook
-        for config in scene.going(kinds.MUTATING_WEBHOOKS)
+        for config in context.going(kinds.MUTATING_WEBHOOKS)
         for webhook in registrations.webhooks(config)
         if pod_kind and webhook.covers(pod_kind, "CREATE")
     ]
-    services = [service.ref for service in scene.reach.of(kinds.SERVICE)]
-    for pod in _live_workloads(scene, "") if injectors and services else ():
+    services = [service.ref for service in context.reach.of(kinds.SERVICE)]
+    for pod in _live_workloads(context, "") if injectors and services else ():
         called = infrastructure.called_services(pod, services) if pod.ref.gk == kinds.POD else []
         if called and any(webhook.selects(snapshot, pod) for webhook in injectors):
             yield from ((service, workloads.top(snapshot, pod).ref) for service in called)

@@ -7,14 +7,14 @@ from teardown.model import kinds, words
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.words import agree
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
 from teardown.planner.reach.keep_policy import PROTECTED
 from teardown.planner.rules.risks.common import keep
 
 
-def owned_nodes(scene: Scene) -> Iterator[Finding]:
-    snapshot, reach = scene.snapshot, scene.reach
+def owned_nodes(context: PlanContext) -> Iterator[Finding]:
+    snapshot, reach = context.snapshot, context.reach
     owners = {
         ref: planned
         for ref, reason in reach.kept.items()
@@ -38,5 +38,5 @@ def owned_nodes(scene: Scene) -> Iterator[Finding]:
         f"the Pods that run there. Nodes are never deleted: retire {agree(owners, 'it', 'them')} "
         "first, while the controller still runs.",
         tuple((*reach.chain(owners[end[0]][0]), *end) for end in ends),
-        (keep(scene, f"Leave {agree(owners, 'it', 'them')}", all_owners),),
+        (keep(context, f"Leave {agree(owners, 'it', 'them')}", all_owners),),
     )

@@ -4,20 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from teardown.model import words
-from teardown.model.actions import Action, Handover, Mode, Patch, Release, Run, Stop
+from teardown.model.actions import Action, Handover, Mode, Patch, RemoveFinalizers, Run, Stop
 from teardown.model.plan import Risk
 from teardown.model.refs import GroupKind, Ref
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 
 Write = tuple[str, Ref]
 
 
-def missing_permissions(scene: Scene, actions: Iterable[Action]) -> Risk | None:
-    snapshot = scene.snapshot
+def missing_permissions(context: PlanContext, actions: Iterable[Action]) -> Risk | None:
+    snapshot = context.snapshot
     if snapshot.is_admin():
         return None
     places: dict[tuple[str, GroupKind, str], list[Ref]] = defaultdict(list)
-    for verb, ref in _writes(scene, list(actions)):
+    for verb, ref in _writes(context, list(actions)):
         places[verb, ref.gk, ref.namespace].append(ref)
     denied = {
         place: barred
@@ -39,18 +39,18 @@ def missing_permissions(scene: Scene, actions: Iterable[Action]) -> Risk | None:
     )
 
 
-def _writes(scene: Scene, actions: list[Action]) -> Iterator[Write]:
+def _writes(context: PlanContext, actions: list[Action]) -> Iterator[Write]:
     handed_over = {item.ref for a in actions if isinstance(a, Handover) for item in a.items}
     # The collector deletes dependents for a user who may not.
-    for ref, entry in scene.reach.entries.items():
-        by_us = scene.ownership.mode(entry) == Mode.DELETE and not entry.obj.terminating
+    for ref, entry in context.reach.entries.items():
+        by_us = context.ownership.mode(entry) == Mode.DELETE and not entry.obj.terminating
         if by_us and ref not in handed_over:
             yield "delete", ref
-    for dependents in scene.ownership.cuts().values():
+    for dependents in context.ownership.cuts().values():
         yield from (("patch", ref) for ref in dependents)
     for action in actions:
         match action:
-            case Patch() | Release() | Stop():
+            case Patch() | RemoveFinalizers() | Stop():
                 yield from (("patch", item.ref) for item in action.items)
             case Run():
                 yield from (("create", hook.ref) for hook in action.hooks if not action.done)

@@ -7,37 +7,37 @@ from teardown.analysis import rbac, workloads
 from teardown.analysis.controllers import Candidate, is_related
 from teardown.analysis.liveness import Liveness, State
 from teardown.model import kinds, words
-from teardown.model.actions import Release
+from teardown.model.actions import RemoveFinalizers
 from teardown.model.conventions import custom_finalizers
 from teardown.model.objects import Obj
 from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import Ref
 from teardown.model.words import agree
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength, Task
 from teardown.planner.rules.risks.common import allow, keep
 
 Losses = dict[tuple[str, frozenset[Ref]], list[Ref]]  # By finalizer and what its controller loses.
 
 
-def stranded(scene: Scene) -> Iterator[Finding]:
+def stranded(context: PlanContext) -> Iterator[Finding]:
     losses: Losses = defaultdict(list)
     doubtful = set()
-    liveness, options = Liveness(scene.snapshot), scene.options
+    liveness, options = Liveness(context.snapshot), context.options
     resuming = options.strip_finalizers and "stranded" in options.allow
-    for obj in _finalized_survivors(scene):
+    for obj in _finalized_survivors(context):
         for finalizer in custom_finalizers(obj):
-            if (obj.ref, finalizer) in scene.selection.released:
+            if (obj.ref, finalizer) in context.selection.released:
                 continue
-            candidates = scene.controllers.likeliest(obj, finalizer)
-            lost = [_loss(scene, candidate) for candidate in candidates]
-            if all(lost) if lost else resuming and _was_served(scene, liveness, obj, finalizer):
+            candidates = context.controllers.likeliest(obj, finalizer)
+            lost = [_loss(context, candidate) for candidate in candidates]
+            if all(lost) if lost else resuming and _was_served(context, liveness, obj, finalizer):
                 key = finalizer, frozenset(ref for ref in lost if ref)
                 losses[key].append(obj.ref)
-                if options.strip_finalizers and _has_outsider(scene, liveness, obj, finalizer):
+                if options.strip_finalizers and _has_outsider(context, liveness, obj, finalizer):
                     doubtful.add(key)
     if options.strip_finalizers:
-        yield from _releases(scene, {key: losses[key] for key in losses if key not in doubtful})
+        yield from _releases(context, {key: losses[key] for key in losses if key not in doubtful})
     for finalizer in {name for name, _ in doubtful}:
         yield Note(f"{finalizer} is not cleared: a Lease suggests another controller for it.")
     # What an earlier run stranded is no new risk.
@@ -56,31 +56,33 @@ def stranded(scene: Scene) -> Iterator[Finding]:
     remedies = [
         allow("Accept that", "stranded"),
         Remedy("Also clear the finalizer", ("--allow", "stranded", "--strip-finalizers")),
-        keep(scene, "Leave the controller", lost_refs),
+        keep(context, "Leave the controller", lost_refs),
     ]
-    if all(kinds.is_custom(ref.group) and ref not in scene.reach.kept for ref in refs):
+    if all(kinds.is_custom(ref.group) and ref not in context.reach.kept for ref in refs):
         remedies.insert(0, Remedy(f"Delete {them} first", ("--instances",)))
-    paths = [(*scene.reach.chain(min(key[1])), ref) for key, held in losses.items() for ref in held]
+    paths = [
+        (*context.reach.chain(min(key[1])), ref) for key, held in losses.items() for ref in held
+    ]
     yield Risk("stranded", summary, tuple(sorted(set(paths))), tuple(remedies))
 
 
-def _planned_grants(scene: Scene, obj: Obj) -> list[rbac.Grant]:
-    grants = scene.controllers.writers_of(obj)
-    return [g for g in grants if g.explicit and g.binding in scene.reach]
+def _planned_grants(context: PlanContext, obj: Obj) -> list[rbac.Grant]:
+    grants = context.controllers.writers_of(obj)
+    return [g for g in grants if g.explicit and g.binding in context.reach]
 
 
-def _was_served(scene: Scene, liveness: Liveness, obj: Obj, finalizer: str) -> bool:
+def _was_served(context: PlanContext, liveness: Liveness, obj: Obj, finalizer: str) -> bool:
     """By a controller that an earlier run removed, leaving only its RBAC."""
     return (
         is_related(finalizer, obj.ref.group)
-        and bool(_planned_grants(scene, obj))
+        and bool(_planned_grants(context, obj))
         and liveness.judge(obj, finalizer).state == State.ABSENT
     )
 
 
-def _has_outsider(scene: Scene, liveness: Liveness, obj: Obj, finalizer: str) -> bool:
+def _has_outsider(context: PlanContext, liveness: Liveness, obj: Obj, finalizer: str) -> bool:
     """Whether the finalizer's author renews a Lease that none of its known controllers could."""
-    controllers = scene.controllers
+    controllers = context.controllers
     accounts = {g.account for c in controllers.likeliest(obj, finalizer) for g in c.grants}
     return any(
         accounts.isdisjoint(grant.account for grant in controllers.writers_of(lease))
@@ -88,22 +90,22 @@ def _has_outsider(scene: Scene, liveness: Liveness, obj: Obj, finalizer: str) ->
     )
 
 
-def _releases(scene: Scene, losses: Losses) -> Iterator[Finding]:
+def _releases(context: PlanContext, losses: Losses) -> Iterator[Finding]:
     for (finalizer, lost), refs in losses.items():
         title = f"Clear {finalizer} from {words.describe(refs)}"
-        action = Release((finalizer,), items=scene.items(refs))
+        action = RemoveFinalizers((finalizer,), items=context.items(refs))
         task = Task(f"release {finalizer} {min(refs)}", title, action)
         yield task
-        yield Need(scene.families(lost), [task.ref], "after its controller")
+        yield Need(context.families(lost), [task.ref], "after its controller")
         # A rerun knows of the step by these.
-        grants = _planned_grants(scene, scene.snapshot.by_ref[min(refs)])
+        grants = _planned_grants(context, context.snapshot.by_ref[min(refs)])
         rbac = {ref for grant in grants for ref in (grant.binding, grant.role)} - lost
         yield Need([task.ref], rbac, "after its finalizers are cleared", Strength.GUESS)
 
 
-def _loss(scene: Scene, candidate: Candidate) -> Ref | None:
+def _loss(context: PlanContext, candidate: Candidate) -> Ref | None:
     """The planned object whose removal puts a controller out of work."""
-    reach = scene.reach
+    reach = context.reach
     for ref in (candidate.workload.ref, workloads.account(candidate.workload)):
         if ref in reach:
             return ref
@@ -111,16 +113,16 @@ def _loss(scene: Scene, candidate: Candidate) -> Ref | None:
     return min(revoked)[0] if all(revoked) else None
 
 
-def _finalized_survivors(scene: Scene) -> list[Obj]:
+def _finalized_survivors(context: PlanContext) -> list[Obj]:
     """Looks only where an account that the plan weakens may write."""
-    snapshot = scene.snapshot
-    accounts = {workloads.account(workload) for workload in scene.workloads}
-    accounts.update(scene.rbac_by_subject, (obj.ref for obj in scene.reach.of(kinds.ACCOUNT)))
+    snapshot = context.snapshot
+    accounts = {workloads.account(workload) for workload in context.workloads}
+    accounts.update(context.rbac_by_subject, (obj.ref for obj in context.reach.of(kinds.ACCOUNT)))
     if not accounts:
         return []
     subjects = {subject for account in accounts for subject in rbac.subjects_for(account)[:2]}
-    homes = {"", *(account.namespace for account in accounts)}
-    bindings = [binding for home in homes for binding in scene.access.bindings_in(home)]
+    namespaces = {"", *(account.namespace for account in accounts)}
+    bindings = [binding for ns in namespaces for binding in context.access.bindings_in(ns)]
     if any(account.name != "default" for account in accounts):
         bindings += snapshot.objects(kinds.ROLE_BINDING, bodies=True)
 
@@ -128,7 +130,7 @@ def _finalized_survivors(scene: Scene) -> list[Obj]:
         (kind.gk, binding.ref.namespace)
         for binding in bindings
         if not subjects.isdisjoint(rbac.accounts(binding))
-        for rule in scene.access.rules(binding)
+        for rule in context.access.rules(binding)
         if rbac.WRITE.intersection(rule["verbs"])
         for kind in snapshot.catalog.stored(namespaced=True if binding.ref.namespace else None)
         if rbac.terms_for(rule, kind)
@@ -137,6 +139,6 @@ def _finalized_survivors(scene: Scene) -> list[Obj]:
         obj.ref: obj
         for gk, namespace in places
         for obj in snapshot.objects(gk, namespace)
-        if obj.finalizers and obj.ref not in scene.reach
+        if obj.finalizers and obj.ref not in context.reach
     }
     return list(found.values())

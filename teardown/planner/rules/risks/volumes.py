@@ -6,19 +6,19 @@ from teardown.analysis.cascade import held_by, volume_ref
 from teardown.model import kinds, words
 from teardown.model.plan import Risk
 from teardown.model.words import agree
-from teardown.planner.context import Scene
+from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
 from teardown.planner.rules.risks.common import allow, keep
 
 
-def volume_data(scene: Scene) -> Iterator[Finding]:
-    snapshot, claims, paths, unread = scene.snapshot, [], [], False
-    for claim in scene.going(kinds.CLAIM):
+def volume_data(context: PlanContext) -> Iterator[Finding]:
+    snapshot, claims, paths, unread = context.snapshot, [], [], False
+    for claim in context.going(kinds.CLAIM):
         ref = volume_ref(snapshot, claim)
         hidden = bool(snapshot.unreadable(ref) if ref else snapshot.unread([claim]))
         if hidden or held_by(snapshot, claim):
             claims.append(claim.ref)
-            paths.append((*scene.reach.chain(claim.ref), *filter(None, [ref])))
+            paths.append((*context.reach.chain(claim.ref), *filter(None, [ref])))
             unread |= hidden
     if not paths:
         return
@@ -29,5 +29,5 @@ def volume_data(scene: Scene) -> Iterator[Finding]:
         f"{words.describe(claims)} {agree(claims, 'goes', 'go')}, "
         f"and the data on {volumes} {fate}.",
         tuple(paths),
-        (allow("Delete the data", "volume-data"), keep(scene, "Leave it", claims)),
+        (allow("Delete the data", "volume-data"), keep(context, "Leave it", claims)),
     )
