@@ -1,4 +1,4 @@
-"""The commands and their options. The work is imported only when a command runs."""
+"""The commands. The work is imported only when a command runs."""
 
 import atexit
 import gc
@@ -9,11 +9,10 @@ from typing import Any
 
 import click
 
-from teardown.cli import environment, options
+from teardown.cli import options
 from teardown.cli.completion import candidates, shells
 from teardown.cli.completion.candidates import from_cluster, or_files
-from teardown.cli.help import OUTPUT, RUNNING, SAFETY, Command, Group
-from teardown.cli.options import Duration, option
+from teardown.cli.help import Command, Group
 
 
 class _Command(Command):
@@ -28,7 +27,7 @@ class _Planning(_Command):
         try:
             rest = super().parse_args(ctx, list(args))
             if not ctx.resilient_parsing:
-                environment.check_spelling(main.commands.values(), ctx)
+                options.check_spelling(main.commands.values(), ctx)
         except click.UsageError as error:
             from teardown.cli.misuse import report_misuse
 
@@ -78,28 +77,8 @@ def main() -> None:
     """
 
 
-@main.command(cls=_Planning)
+@main.command(cls=_Planning, params=[*options.PLAN])
 @click.argument("names", nargs=-1, metavar="[KIND/NAME]...", shell_complete=from_cluster("objects"))
-@options.targets
-@options.planning
-@option(
-    "--out",
-    type=click.Path(dir_okay=False),
-    metavar="FILE",
-    section=OUTPUT,
-    help="Save the plan for `apply`.",
-)
-@option(
-    "-o",
-    "--output",
-    type=click.Choice(["table", "json", "yaml", "dot", "mermaid"]),
-    default="table",
-    section=OUTPUT,
-    metavar="FORMAT",
-    help="table, json, yaml, dot or mermaid.",
-)
-@option("--exit-code", is_flag=True, section=OUTPUT, help="Exit 4 if there is something to remove.")
-@options.connection
 def plan(**values: Any) -> None:
     """Show what would be removed, in what order, and why. Changes nothing.
 
@@ -113,64 +92,13 @@ def plan(**values: Any) -> None:
     raise SystemExit(run_plan(values))
 
 
-@main.command(cls=_Planning)
+@main.command(cls=_Planning, params=[*options.APPLY])
 @click.argument(
     "names",
     nargs=-1,
     metavar="[KIND/NAME... | PLAN_FILE]",
     shell_complete=or_files(from_cluster("objects")),
 )
-@options.targets
-@options.planning
-@option(
-    "--dry-run",
-    type=click.Choice(["client", "server"]),
-    metavar="[=server]",
-    section=SAFETY,
-    help="Change nothing. With =server, also ask whether each delete would be accepted.",
-)
-@option("-y", "--yes", is_flag=True, section=SAFETY, help="Do not ask. This accepts no risk.")
-@option(
-    "--timeout",
-    type=Duration(),
-    default="15m",
-    show_default=True,
-    section=RUNNING,
-    help="When to give up, planning included; 0 for never.",
-)
-@option(
-    "--backup",
-    type=click.Path(file_okay=False),
-    metavar="DIR",
-    section=SAFETY,
-    help="First save what will be removed, secret values included.",
-)
-@option(
-    "--concurrency",
-    type=click.IntRange(1, 1024),
-    default=64,
-    show_default=True,
-    metavar="N",
-    section=RUNNING,
-    help="The most requests at once.",
-)
-@option(
-    "-o",
-    "--output",
-    type=click.Choice(["table", "json"]),
-    default="table",
-    section=OUTPUT,
-    metavar="FORMAT",
-    help="table, or json for one event a line.",
-)
-@option(
-    "--junit",
-    type=click.Path(dir_okay=False),
-    metavar="FILE",
-    section=OUTPUT,
-    help="Write a JUnit report, whatever the outcome.",
-)
-@options.connection
 def apply(**values: Any) -> None:
     """Review a plan and carry it out. Takes targets, or the file of a saved plan.
 
@@ -184,20 +112,10 @@ def apply(**values: Any) -> None:
     raise SystemExit(run_apply(values))
 
 
-@main.command()
+@main.command(params=[*options.WHY])
 @click.argument(
     "name", required=False, metavar="[KIND/NAME]", shell_complete=from_cluster("objects")
 )
-@option(
-    "-o",
-    "--output",
-    type=click.Choice(["table", "json"]),
-    default="table",
-    section=OUTPUT,
-    metavar="FORMAT",
-    help="table or json.",
-)
-@options.connection
 def why(**values: Any) -> None:
     """Explain what blocks a deletion. With no name, explain everything that is stuck.
 

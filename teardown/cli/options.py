@@ -1,8 +1,8 @@
-"""The options that commands share. Like `main`, this imports little, to keep `--help` quick."""
+"""Options and their TEARDOWN_* variables. This imports little, to keep `--help` quick."""
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -10,13 +10,11 @@ import click
 
 from teardown.cli.completion import candidates
 from teardown.cli.completion.candidates import comma_separated, from_cluster, or_files
-from teardown.cli.environment import variable_for
-from teardown.cli.help import CONNECTION, OTHER, OUTPUT, REACH, SAFETY, TARGETS
+from teardown.cli.help import CONNECTION, OTHER, OUTPUT, REACH, RUNNING, SAFETY, TARGETS
 from teardown.model.namespaces import is_namespace_name
 from teardown.model.risks import RISKS
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-
+_PREFIX = "TEARDOWN_"
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 
 
@@ -33,8 +31,12 @@ class Duration(click.ParamType[float]):
 
 
 class Option(click.Option):
-    def __init__(self, *args: Any, section: str = OTHER, **settings: Any) -> None:
-        super().__init__(*args, **settings)
+    """An option that the environment can give too: TEARDOWN_STALE_AFTER for `--stale-after`."""
+
+    def __init__(self, *names: str, section: str = OTHER, **settings: Any) -> None:
+        settings.setdefault("envvar", _variable_for(names))
+        settings.setdefault("callback", _given)
+        super().__init__(names, **settings)
         self.section = section
 
     def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
@@ -50,13 +52,32 @@ class Option(click.Option):
         return super().resolve_envvar_value(ctx)
 
 
+def _variable_for(flags: Iterable[str]) -> str:
+    long = next(flag for flag in flags if flag.startswith("--"))
+    return _PREFIX + long[2:].upper().replace("-", "_")
+
+
+def check_spelling(commands: Iterable[click.Command], ctx: click.Context) -> None:
+    """TEARDOWN_DRYRUN must not delete. A name unlike any option's is the user's own business."""
+    options = [p for command in commands for p in command.params if isinstance(p, click.Option)]
+    given = {name for name in os.environ if name.startswith(_PREFIX)}
+    for name in sorted(given - {_variable_for(option.opts) for option in options}):
+        from difflib import get_close_matches
+
+        read = [str(option.envvar).removeprefix(_PREFIX) for option in options if option.envvar]
+        if close := get_close_matches(name.removeprefix(_PREFIX).upper(), read, 1, 0.75):
+            raise click.UsageError(
+                f"{name} sets no option. Did you mean {_PREFIX}{close[0]}? If not, rename it.", ctx
+            )
+
+
 def spelt_out(args: list[str]) -> list[str]:
     """`-n=shop` means `-n shop`, as in kubectl, and `--dry-run ns/shop` keeps its target."""
     split = (arg.split("=", 1) if re.match("-[flno]=", arg) else [arg] for arg in args)
     return [f"{arg}=client" if arg == "--dry-run" else arg for parts in split for arg in parts]
 
 
-def _meant(_: click.Context, param: click.Parameter, value: Any) -> Any:
+def _given(_: click.Context, param: click.Parameter, value: Any) -> Any:
     """An unset shell variable leaves an empty value, or the next option, in its place."""
     for text in value if isinstance(value, tuple) else (value,):
         if isinstance(text, str) and not text.strip(" ,\t\n"):
@@ -68,13 +89,13 @@ def _meant(_: click.Context, param: click.Parameter, value: Any) -> Any:
 
 
 def _namespace(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
-    if _meant(ctx, param, value) and not is_namespace_name(value or ""):
+    if _given(ctx, param, value) and not is_namespace_name(value or ""):
         raise click.BadParameter(f"{value!r} cannot be the name of a namespace.", param=param)
     return value
 
 
 def _listed(ctx: click.Context, param: click.Parameter, value: tuple[str, ...]) -> tuple[str, ...]:
-    parts = (part.strip() for text in _meant(ctx, param, value) for part in text.split(","))
+    parts = (part.strip() for text in _given(ctx, param, value) for part in text.split(","))
     return tuple(dict.fromkeys(filter(None, parts)))
 
 
@@ -90,34 +111,33 @@ def _risks(ctx: click.Context, param: click.Parameter, value: tuple[str, ...]) -
     return tuple(sorted(names))
 
 
-def option(*names: str, **settings: Any) -> Decorator:
-    """An option that the environment can give too: TEARDOWN_STALE_AFTER for `--stale-after`."""
-    settings.setdefault("envvar", variable_for(names))
-    settings.setdefault("callback", _meant)
-    return click.option(*names, cls=Option, **settings)
-
-
-def _target(*names: str, **settings: Any) -> Decorator:
+def _target(*names: str, **settings: Any) -> Option:
     # A variable left over in a shell must never add to what is deleted.
     many = not settings.get("is_flag")
-    return option(*names, envvar=None, multiple=many, section=TARGETS, **settings)
+    return Option(*names, envvar=None, multiple=many, section=TARGETS, **settings)
 
 
-_reach = partial(option, section=REACH)
-_safety = partial(option, section=SAFETY)
-_connection = partial(option, section=CONNECTION)
+def _duration(name: str, default: str, section: str, help: str) -> Option:
+    return Option(
+        name, type=Duration(), default=default, show_default=True, section=section, help=help
+    )
 
 
-def _together(*decorators: Decorator) -> Decorator:
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
+def _output_format(*others: str, help: str) -> Option:
+    formats = click.Choice(["table", *others])
+    return _output("-o", "--output", type=formats, default="table", metavar="FORMAT", help=help)
 
 
-targets = _together(
+def _output_file(name: str, help: str) -> Option:
+    return _output(name, type=click.Path(dir_okay=False), metavar="FILE", help=help)
+
+
+_reach = partial(Option, section=REACH)
+_safety = partial(Option, section=SAFETY)
+_output = partial(Option, section=OUTPUT)
+_connection = partial(Option, section=CONNECTION)
+
+_TARGETS = (
     _target(
         "-f",
         "--filename",
@@ -156,7 +176,7 @@ targets = _together(
     ),
 )
 
-planning = _together(
+_PLANNING = (
     _reach("--instances", is_flag=True, help="Also remove all instances of the product's kinds."),
     _reach(
         "--keep",
@@ -191,27 +211,17 @@ planning = _together(
         metavar="NAME",
         help="Remove this finalizer even if its controller is alive.",
     ),
-    _safety(
-        "--stale-after",
-        type=Duration(),
-        default="60s",
-        show_default=True,
-        help="How long to watch a finalizer before removing it.",
-    ),
-    _safety(
-        "--settle",
-        type=Duration(),
-        default="3s",
-        show_default=True,
-        help="How long to guard kept dependents after their owner goes.",
+    _duration("--stale-after", "60s", SAFETY, "How long to watch a finalizer before removing it."),
+    _duration(
+        "--settle", "3s", SAFETY, "How long to guard kept dependents after their owner goes."
     ),
     _safety("--require-match", is_flag=True, help="Exit 1 when a target matches nothing."),
     _reach("--no-hooks", is_flag=True, help="Skip Helm hooks."),
     _reach("--no-recipes", is_flag=True, help="Ignore built-in recipes."),
-    option("-v", "--verbose", is_flag=True, section=OUTPUT, help="List every object."),
+    _output("-v", "--verbose", is_flag=True, help="List every object."),
 )
 
-connection = _together(
+_CONNECTION = (
     _connection("--kubeconfig", type=click.Path(), metavar="FILE", help="The kubeconfig to use."),
     _connection(
         "--context",
@@ -235,11 +245,47 @@ connection = _together(
         metavar="GROUP",
         help="Act as a member of this group.",
     ),
-    _connection(
-        "--request-timeout",
-        type=Duration(),
-        default="40s",
-        show_default=True,
-        help="How long one request may take.",
-    ),
+    _duration("--request-timeout", "40s", CONNECTION, "How long one request may take."),
 )
+
+PLAN = (
+    *_TARGETS,
+    *_PLANNING,
+    _output_file("--out", "Save the plan for `apply`."),
+    _output_format("json", "yaml", "dot", "mermaid", help="table, json, yaml, dot or mermaid."),
+    _output("--exit-code", is_flag=True, help="Exit 4 if there is something to remove."),
+    *_CONNECTION,
+)
+
+APPLY = (
+    *_TARGETS,
+    *_PLANNING,
+    _safety(
+        "--dry-run",
+        type=click.Choice(["client", "server"]),
+        metavar="[=server]",
+        help="Change nothing. With =server, also ask whether each delete would be accepted.",
+    ),
+    _safety("-y", "--yes", is_flag=True, help="Do not ask. This accepts no risk."),
+    _duration("--timeout", "15m", RUNNING, "When to give up, planning included; 0 for never."),
+    _safety(
+        "--backup",
+        type=click.Path(file_okay=False),
+        metavar="DIR",
+        help="First save what will be removed, secret values included.",
+    ),
+    Option(
+        "--concurrency",
+        type=click.IntRange(1, 1024),
+        default=64,
+        show_default=True,
+        metavar="N",
+        section=RUNNING,
+        help="The most requests at once.",
+    ),
+    _output_format("json", help="table, or json for one event a line."),
+    _output_file("--junit", "Write a JUnit report, whatever the outcome."),
+    *_CONNECTION,
+)
+
+WHY = (_output_format("json", help="table or json."), *_CONNECTION)
