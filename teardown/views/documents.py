@@ -12,8 +12,8 @@ from teardown.views.jsonl import to_data, to_json
 FORMATS = {
     "json": "documents:as_json",
     "yaml": "documents:as_yaml",
-    "dot": "dot:render",
-    "mermaid": "mermaid:render",
+    "dot": "graph:as_dot",
+    "mermaid": "graph:as_mermaid",
 }
 # A folded line could begin with what a CI runner obeys.
 _UNFOLDED = 2**30

@@ -1,4 +1,4 @@
-"""The review's rows as a graph, for the formats that draw it."""
+"""The review's rows as a graph, drawn for Graphviz or Mermaid."""
 
 import re
 import textwrap
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from teardown.model import words
-from teardown.model.plan import Plan
+from teardown.model.plan import Plan, SavedPlan
 from teardown.views.outline import Outline, Row, inventory
 from teardown.views.text import plain
 
@@ -16,13 +16,21 @@ _MOST_LINES = 6
 _MOST_REASONS = 2
 _BESIDE_COUNT = re.compile(r" (?=×)|(?<=\d) (?=[A-Z])")
 # The fill and the border of each kind of box.
-COLOURS = {
+_COLOURS = {
     "about": ("#ffffff", "#8c959f"),
     "step": ("#eef4fc", "#4a76b8"),
     "kept": ("#e9f7ec", "#2f8a46"),
     "allowed": ("#fff6dc", "#b08800"),
     "refused": ("#fdecec", "#cf222e"),
 }
+# Markup, what a CI runner obeys, and all but ASCII, so that the locale does not matter.
+_DOT_SPECIAL = re.compile(r"""[^ -~]|[&<>"'#\[\]]""")
+# Mermaid's labels may hold HTML, Markdown, icons, maths and directives, so little is left as is.
+_MERMAID_SPECIAL = re.compile(r"[^A-Za-z0-9 ,./+-]")
+# Even after decoding, it makes a line break of \n and an icon of fa:fa-car, unless they are split.
+_MERMAID_SEAMS = re.compile(r"(?<=\\)(?=n)|(?<=:)(?=fa-)|(?<=\$)(?=\$)")
+# Lines come wrapped, and Mermaid would wrap them again at 200 pixels.
+_MERMAID_SETTINGS = '%%{init: {"flowchart": {"wrappingWidth": 480, "rankSpacing": 60}}}%%'
 
 
 class Box(NamedTuple):
@@ -109,3 +117,52 @@ def _lines(*texts: str) -> list[str]:
     # A count stays on the line of its kind.
     glued = (_BESIDE_COUNT.sub("\N{NO-BREAK SPACE}", plain(text)) for text in texts)
     return [line for text in glued for line in wrapper.wrap(text)]
+
+
+def as_dot(saved: SavedPlan) -> str:
+    graph = Graph(saved.plan)
+    lines = [
+        "graph [nodesep=0.3, ranksep=0.4, pad=0.2]",
+        'node [shape=box, style="rounded,filled", margin="0.18,0.1", fontname=Helvetica]',
+        "node [fontsize=11]",
+        'edge [color="#57606a", arrowsize=0.8]',
+        *map(_dot_node, graph.boxes),
+        *(f"{first} -> {then} [minlen={length}]" for first, then, length in graph.arrows),
+        *(f"about -> {first} [style=invis]" for first in graph.firsts),
+    ]
+    return "digraph teardown {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
+
+
+def _dot_node(box: Box) -> str:
+    fill, border = _COLOURS[box.kind]
+    return f'{box.id} [fillcolor="{fill}", color="{border}", label=<{box.label(_dot_text)}>]'
+
+
+def _dot_text(line: str) -> str:
+    # Graphviz expands \N and its kin even in these labels.
+    return _DOT_SPECIAL.sub(lambda match: f"&#{ord(match[0])};", line.replace("\\", "\\\\"))
+
+
+def as_mermaid(saved: SavedPlan) -> str:
+    graph = Graph(saved.plan)
+    lines = [
+        *map(_mermaid_node, graph.boxes),
+        *(f"{first} -{'-' * length}> {then}" for first, then, length in graph.arrows),
+        *(f"about ~~~ {first}" for first in graph.firsts),
+        *(
+            f"classDef {kind} fill:{fill},stroke:{border},color:#1f2328"
+            for kind, (fill, border) in _COLOURS.items()
+        ),
+    ]
+    return f"{_MERMAID_SETTINGS}\nflowchart TD\n" + "".join(f"  {line}\n" for line in lines)
+
+
+def _mermaid_node(box: Box) -> str:
+    return f'{box.id}("{box.label(_mermaid_text)}"):::{box.kind}'
+
+
+def _mermaid_text(line: str) -> str:
+    return "<wbr>".join(
+        _MERMAID_SPECIAL.sub(lambda match: f"#{ord(match[0])};", part)
+        for part in _MERMAID_SEAMS.split(line)
+    )
