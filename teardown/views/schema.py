@@ -7,6 +7,7 @@ import msgspec
 
 from teardown.model.events import Event
 from teardown.model.plan import FORMAT, KIND, SavedPlan
+from teardown.model.recipe import Recipe
 from teardown.views.jsonl import SCHEMA_VERSION
 
 
@@ -16,9 +17,10 @@ def schema() -> dict[str, Any]:
         (Event, SavedPlan),
         schema_hook=lambda _: {"type": "null"},
     )
-    for struct in _structs(msgspec.inspect.multi_type_info((Event, SavedPlan)), set()):
-        if not struct.__struct_config__.omit_defaults:
-            part = parts[struct.__name__]
+    # Only recipes and their selectors leave out fields that have their default.
+    _, recipe_parts = msgspec.json.schema_components([Recipe])
+    for name, part in parts.items():
+        if "properties" in part and name not in recipe_parts:
             part["required"] = list(part["properties"])
     parts["SavedPlan"]["properties"] |= {"kind": {"const": KIND}, "format": {"const": FORMAT}}
     stamp = {
@@ -36,20 +38,6 @@ def schema() -> dict[str, Any]:
         "anyOf": [{"anyOf": event["anyOf"]}, saved],
         "$defs": parts,
     }
-
-
-def _structs(info: Any, seen: set[Any]) -> set[Any]:
-    """Every struct that a description of types mentions."""
-    if isinstance(info, msgspec.inspect.StructType):
-        if info.cls not in seen:
-            seen.add(info.cls)
-            _structs(info.fields, seen)
-    elif isinstance(info, msgspec.Struct):
-        _structs(msgspec.structs.astuple(info), seen)
-    elif isinstance(info, tuple):
-        for element in info:
-            _structs(element, seen)
-    return seen
 
 
 if __name__ == "__main__":
