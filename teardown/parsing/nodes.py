@@ -5,7 +5,6 @@ from typing import Any
 
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 128
-MAX_ALIAS_CHARACTERS = 16 * 2**20
 
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, which is the limit"
 

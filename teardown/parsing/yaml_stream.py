@@ -21,16 +21,9 @@ from yaml import (
 )
 from yaml.reader import ReaderError
 
-from teardown.parsing.nodes import (
-    MAX_ALIAS_CHARACTERS,
-    MAX_DEPTH,
-    TOO_DEEP,
-    Fields,
-    Malformed,
-    Shape,
-    Unquoted,
-)
+from teardown.parsing.nodes import MAX_DEPTH, TOO_DEEP, Fields, Malformed, Shape, Unquoted
 
+MAX_ALIAS_CHARACTERS = 16 * 2**20
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _TYPED_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float"))
 _BINARY_TAG = "tag:yaml.org,2002:binary"

@@ -1,7 +1,5 @@
 """Progress as plain lines, for logs."""
 
-import time
-
 from teardown.model import words
 from teardown.model.events import Event, Finished, Notice, Started, Stripped, Waiting
 from teardown.model.plan import Plan
@@ -23,7 +21,7 @@ class LogView:
     def __init__(self, plan: Plan, output: Output) -> None:
         self._progress = Progress(plan)
         self._output = output
-        self._spoke = time.monotonic()
+        self._spoke = 0.0
         self._announced: set[object] = set()
 
     def show(self, event: Event) -> None:
@@ -45,8 +43,8 @@ class LogView:
                 self._once((row, status), f"{word:<8} {row.number}  {row.what}")
 
     def tick(self) -> None:
-        if time.monotonic() - self._spoke >= _HEARTBEAT:
-            progress = self._progress
+        progress = self._progress
+        if progress.elapsed - self._spoke >= _HEARTBEAT:
             causes = words.some(map(brief, progress.causes), 2)
             self._say("; ".join(filter(None, (progress.count(), progress.awaiting(), causes))))
 
@@ -59,5 +57,5 @@ class LogView:
             self._say(text)
 
     def _say(self, text: str) -> None:
-        self._spoke = time.monotonic()
-        self._output.say(f"[{self._progress.elapsed:6.1f}s] {text}")
+        self._spoke = self._progress.elapsed
+        self._output.say(f"[{self._spoke:6.1f}s] {text}")

@@ -8,17 +8,14 @@ from teardown.views.causes import tree
 from teardown.views.outline import inventory
 from teardown.views.text import Line, Output, Span
 
+_UNCHANGED = {"refused": "Refused", "invalid": "Bad input", "dry-run": "Dry run"}
 _UNFINISHED = {"failed": "Not finished", "timeout": "Timed out", "interrupted": "Interrupted"}
 
 
 def verdict(summary: Summary) -> str:
     removed = f"{words.count(summary.removed, 'object')} in {words.duration(summary.seconds)}"
-    if summary.outcome == "refused":
-        return "Refused. Nothing was changed."
-    if summary.outcome == "invalid":
-        return "Bad input. Nothing was changed."
-    if summary.outcome == "dry-run":
-        return "Dry run. Nothing was changed."
+    if summary.outcome in _UNCHANGED:
+        return f"{_UNCHANGED[summary.outcome]}. Nothing was changed."
     if summary.outcome == "done":
         return (
             f"Removed {removed}." if summary.removed or summary.unverified else "Nothing to remove."

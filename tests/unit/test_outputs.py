@@ -188,8 +188,7 @@ def test_a_quiet_log_says_what_is_awaited(monkeypatch):
         now = 1000.0
         monotonic = time = classmethod(lambda cls: cls.now)
 
-    for module in (log, progress):
-        monkeypatch.setattr(module, "time", Clock)
+    monkeypatch.setattr(progress, "time", Clock)
     output = Output(io.StringIO())
     view = log.LogView(PLAN, output)
     feed(view, Started(1), Terminating(1, Ref(*kinds.POD, "shop", "web"), grace_ends=1030))

@@ -40,7 +40,7 @@ class CredentialCache:
         if issuer := _issuer(cluster, ca, user, self._identity, flags.request_timeout):
             self._renew, self._renew_at = issuer, 0
         elif user.token_file or user.client_certificate:
-            self._renew = self._reread
+            self._renew = lambda: asyncio.to_thread(self._stored_or_last)
 
     async def current(self) -> Credentials:
         if time.time() < self._renew_at or self._renew is None:
@@ -68,9 +68,6 @@ class CredentialCache:
         self._identity, self._renew_at = identity, identity.renew_at
         self._current = self._credentials(identity, tls)
         return self._current
-
-    async def _reread(self) -> Identity:
-        return await asyncio.to_thread(self._stored_or_last)
 
     def _stored_or_last(self) -> Identity:
         """A file caught while it is being replaced leaves the last identity in use for a moment."""
