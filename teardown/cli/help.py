@@ -28,6 +28,8 @@ _ENVIRONMENT = (
 
 
 class Command(click.Command):
+    """A command whose help shows examples, and options in sections."""
+
     def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Examples are shown under the name that was run, which may be `kubectl teardown`."""
         lines = (self.help or "").partition("Examples:")
@@ -57,6 +59,8 @@ class Command(click.Command):
 
 
 class Group(Command, click.Group):
+    """A group whose help lists its commands in the order they were defined."""
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         self.format_commands(ctx, formatter)
         super().format_options(ctx, formatter)

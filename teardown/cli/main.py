@@ -16,12 +16,14 @@ from teardown.cli.help import Command, Group
 
 
 class _Command(Command):
+    """A command that also takes kubectl's spellings, such as `-n=shop`."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, options.spelt_out(args))
 
 
 class _Planning(_Command):
-    """Even when misused, it leaves no earlier run's report or plan to pass for its own."""
+    """`plan` or `apply`. A usage error still replaces an earlier run's report or saved plan."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
@@ -40,6 +42,8 @@ class _Planning(_Command):
 
 
 class _Program(Group):
+    """The top-level command: sets up the process, and keeps exit codes right on early exits."""
+
     command_class = _Command
 
     def main(self, *args: Any, **settings: Any) -> Any:

@@ -19,6 +19,8 @@ _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 
 
 class Duration(click.ParamType[float]):
+    """Converts a duration such as `90s` or `1h30m` to seconds."""
+
     name = "duration"
 
     def convert(

@@ -28,6 +28,8 @@ Params = Mapping[str, str]
 
 
 class Http:
+    """Sends authenticated requests to one API server, and turns failures into our errors."""
+
     def __init__(self, connection: Connection, concurrency: int, request_timeout: float) -> None:
         self.connection = connection
         self.concurrency = concurrency

@@ -17,17 +17,19 @@ _WARM_UP = 10.0
 
 
 class Retries:
+    """Repeats a failed request with backoff, for a time that depends on the error."""
+
     def __init__(self) -> None:
         self.contacted = False
         self._warm_at = -math.inf
         self.outage_patience = 60.0
         self.error_patience = 6.0
-        self._struggling: dict[object, BaseException] = {}
+        self._retrying: dict[object, BaseException] = {}
 
     @property
     def trouble(self) -> str:
         """The error of a request that is being retried, or was when it was cancelled."""
-        return str(next(reversed(self._struggling.values()), ""))
+        return str(next(reversed(self._retrying.values()), ""))
 
     def be_patient(self) -> None:
         """Once deleting has begun, only the run's own timeout should end it."""
@@ -38,7 +40,7 @@ class Retries:
         self._warm_at = time.monotonic() + _WARM_UP
 
     def note_success(self) -> None:
-        """The server's caches have filled, so only refusals still on their way are in doubt."""
+        """The server's caches have filled, so only a 401 or 403 already in flight is retried."""
         self._warm_at = min(self._warm_at, time.monotonic() + 1)
 
     def patience(self, error: BaseException | None) -> float:
@@ -68,12 +70,12 @@ class Retries:
         except after as error:
             if not self.patience(error):
                 raise
-            self._struggling[attempt] = error
+            self._retrying[attempt] = error
             try:
                 return await self._again(attempt, error)
             finally:
                 if not (task := asyncio.current_task()) or not task.cancelling():
-                    del self._struggling[attempt]
+                    del self._retrying[attempt]
 
     async def _again(self, attempt: Callable[[], Awaitable[T]], first: Exception) -> T:
         import tenacity

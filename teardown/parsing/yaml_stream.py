@@ -61,6 +61,8 @@ class _Anchored(NamedTuple):
 
 
 class _Composer:
+    """Builds the wanted parts of each document, within the limits on depth and aliases."""
+
     def __init__(self, encoded: bytes) -> None:
         self._next: Callable[[], Any] = CBaseLoader(encoded).get_event
         self._anchors: dict[str, _Anchored] = {}

@@ -15,7 +15,7 @@ from teardown.recipes.shipped import shipped_files
 
 def load(path: Path) -> Recipe:
     recipe = _decode(path)
-    reject(str(path), validation.in_text(recipe))
+    reject(str(path), validation.static_errors(recipe))
     return recipe
 
 

@@ -13,7 +13,7 @@ from teardown.model import kinds
 from teardown.model.recipe import JobStep, PatchStep, Recipe, StopStep, WaitStep
 from teardown.model.selectors import Selector, qualified
 
-_JARGON = {
+_PLAIN_TERMS = {
     "`str`": "text",
     "`str | null`": "text",
     "`array`": "a list",
@@ -82,7 +82,7 @@ def explain(error: msgspec.ValidationError, document: Any) -> str:
 
 
 def _plain(problem: str) -> str:
-    for term, plain in _JARGON.items():
+    for term, plain in _PLAIN_TERMS.items():
         problem = problem.replace(term, plain)
     return problem
 
@@ -130,7 +130,7 @@ def selectors(recipe: Recipe) -> list[tuple[str, Selector]]:
     return [(path, part) for path, part in _parts(recipe) if isinstance(part, Selector)]
 
 
-def in_text(recipe: Recipe) -> Iterator[str]:
+def static_errors(recipe: Recipe) -> Iterator[str]:
     """What fits the schema, and still could never work."""
     for path, selector in selectors(recipe):
         for field, kind in (("kind", selector.kind), ("owner", selector.owner)):
@@ -178,11 +178,11 @@ def against_cluster(recipe: Recipe, catalog: kinds.Catalog) -> Iterator[str]:
         if found or selector.is_wild:
             continue
         near = [qualified(*kind.gk) for kind in catalog.named(selector.kind)]
-        near += [name for name in served if _one_slip_apart(name, selector.kind)]
+        near += [name for name in served if _one_typo_apart(name, selector.kind)]
         if near:
             yield f"{path}.kind: The cluster has no {selector.kind}. Did you mean `{near[0]}`?"
 
 
-def _one_slip_apart(one: str, other: str) -> bool:
+def _one_typo_apart(one: str, other: str) -> bool:
     blocks = SequenceMatcher(None, one.lower(), other.lower()).get_matching_blocks()
     return sum(block.size for block in blocks) >= max(len(one), len(other)) - 1

@@ -31,6 +31,8 @@ def as_json(saved: SavedPlan) -> str:
 
 
 class _Dumper(yaml.CSafeDumper):
+    """Writes YAML with no aliases, and quotes text that a reader could misread."""
+
     def ignore_aliases(self, data: object) -> bool:
         return True
 

@@ -34,7 +34,7 @@ _MERMAID_SETTINGS = '%%{init: {"flowchart": {"wrappingWidth": 480, "rankSpacing"
 
 
 class Box(NamedTuple):
-    """Its lines are plain and wrapped, but not yet escaped for any format."""
+    """A node of the graph. Its lines are plain and wrapped, but not escaped for any format."""
 
     id: str
     kind: str
@@ -55,6 +55,8 @@ class Arrow(NamedTuple):
 
 
 class Graph:
+    """A box for each row of the review, with the arrows that no other arrows imply."""
+
     def __init__(self, plan: Plan) -> None:
         outline = Outline(plan)
         waits = _waits(plan, outline)

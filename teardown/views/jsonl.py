@@ -28,6 +28,8 @@ def event_line(event: Event) -> str:
 
 
 class JsonView:
+    """Prints each event to stdout as a line of JSON."""
+
     def __init__(self, setting: Setting) -> None:
         self._output = setting.results
 

@@ -20,6 +20,8 @@ _KILLED = "teardown ended without reporting. The same command carries on from wh
 
 
 class JUnitView:
+    """Writes a failing report at the start, and replaces it when the command ends."""
+
     def __init__(self, setting: Setting) -> None:
         self._setting, self._path = setting, Path(setting.junit)
         self._progress: Progress | None = None

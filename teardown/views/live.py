@@ -30,6 +30,8 @@ _LINES_BELOW = 8
 
 
 class LiveView:
+    """Redraws a table with a progress bar for each row of the review."""
+
     def __init__(self, plan: Plan, output: Output) -> None:
         self._progress = Progress(plan)
         self._console = Console(file=output.stream, no_color=not output.coloured)

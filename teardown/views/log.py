@@ -18,6 +18,8 @@ def remark(event: Event) -> str | None:
 
 
 class LogView:
+    """Prints a line for each change, and says what is awaited after a silence."""
+
     def __init__(self, plan: Plan, output: Output) -> None:
         self._progress = Progress(plan)
         self._output = output

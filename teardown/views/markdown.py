@@ -24,6 +24,8 @@ _LONGEST_LINE = 1_000
 
 
 class MarkdownView:
+    """Appends the verdict and the review to the job summary when the command ends."""
+
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
         self._plan: Plan | None = None

@@ -10,8 +10,8 @@ from teardown.model.actions import Handover, Remove
 from teardown.model.plan import WITH_ITS_OWNER, Plan, Step
 from teardown.model.refs import Ref
 
-# Past these, rows merge: first the plumbing of each stage, and then all of it.
-_ROOMY, _MOST_ROWS = 10, 14
+# Past these, rows merge: first each stage's supporting objects, and then the whole stage.
+_PREFERRED_ROWS, _MOST_ROWS = 10, 14
 _SHORT_KINDS = {"CustomResourceDefinition": "CRD"}
 # Dependents that are only the cluster's bookkeeping for a workload or a Service.
 _BOOKKEEPING = {"ReplicaSet", "ControllerRevision", "EndpointSlice"}
@@ -21,11 +21,13 @@ _MOST_REPEATS = 2
 
 @dataclass(eq=False)
 class Row:
+    """One line of the review: steps of one stage that are shown together."""
+
     stage: int
     steps: list[Step] = field(default_factory=list)
-    followers: list[Step] = field(default_factory=list)  # Those that go with an owner in this row.
+    dependents: list[Step] = field(default_factory=list)  # Those that go with an owner here.
     number: int = 0
-    namespace: str = ""  # The one that goes without saying.
+    namespace: str = ""  # Shown once above the rows, so left out of names.
 
     @property
     def refs(self) -> list[Ref]:
@@ -46,13 +48,13 @@ class Row:
         elif namespaces and len(refs) > 1 and self.namespace not in namespaces:
             share = "" if namespaces.total() == len(refs) else f"{namespaces.total():,} "
             parts.append(f"{share}in {next(iter(namespaces))}")
-        owned = [item.ref for step in self.followers for item in step.removes]
+        owned = [item.ref for step in self.dependents for item in step.removes]
         telling = [ref.kind for ref in owned if ref.kind not in _BOOKKEEPING]
         if len(set(telling)) == 1:
             parts.append(f"+ {words.count(len(telling), telling[0])}")
         elif telling:
             parts.append(f"+ {words.count(len(owned), 'owned object')}")
-        actions = (step.action for step in (*self.steps, *self.followers))
+        actions = (step.action for step in (*self.steps, *self.dependents))
         if grace := max((a.grace for a in actions if isinstance(a, Remove)), default=0):
             parts.append(f"up to {words.duration(grace)}")
         if any(isinstance(step.action, Remove) and step.action.detach for step in self.steps):
@@ -87,23 +89,25 @@ def inventory(refs: Collection[Ref], limit: int = 6, namespace: str = "") -> str
 
 
 class Outline:
+    """Groups a plan's steps into numbered rows, and says why each row waits."""
+
     def __init__(self, plan: Plan) -> None:
         self.steps = {step.id: step for step in plan.steps}
         self.rows = self._rows(self._topic)
-        if len(self.rows) > _ROOMY:
+        if len(self.rows) > _PREFERRED_ROWS:
             self.rows = self._rows(self._notable_topic)
         if len(self.rows) > _MOST_ROWS:
             self.rows = self._rows(lambda _: "")
         numbers = {stage: n for n, stage in enumerate(sorted({row.stage for row in self.rows}), 1)}
         namespaces = Counter(
-            h for row in self.rows for h in sorted({r.namespace for r in row.refs}) if h
+            ns for row in self.rows for ns in sorted({r.namespace for r in row.refs}) if ns
         )
         self.namespace = next(
-            (h for h, rows in namespaces.most_common(1) if rows >= _MOST_REPEATS), ""
+            (ns for ns, rows in namespaces.most_common(1) if rows >= _MOST_REPEATS), ""
         )
         for row in self.rows:
             row.number, row.namespace = numbers[row.stage], self.namespace
-        self.row_of = {s.id: row for row in self.rows for s in (*row.steps, *row.followers)}
+        self.row_of = {s.id: row for row in self.rows for s in (*row.steps, *row.dependents)}
 
     def reason(self, step: Step) -> str:
         """Why it waits: for the prerequisite that goes last."""
@@ -127,14 +131,14 @@ class Outline:
     def _rows(self, topic: Callable[[Step], str]) -> list[Row]:
         rows: dict[tuple[int, str], Row] = {}
         row_of: dict[int, Row] = {}
-        # Followers take no row, so stages are counted again without them.
+        # Dependents take no row, so stages are counted again without them.
         depth: dict[int, int] = defaultdict(int)
         for step in self.steps.values():
             depth[step.id] = max((depth[after.step] for after in step.after), default=0)
             owners = [after.step for after in step.after if after.reason == WITH_ITS_OWNER]
             if owners and max(owners) in row_of:
                 row_of[step.id] = row_of[max(owners)]
-                row_of[step.id].followers.append(step)
+                row_of[step.id].dependents.append(step)
             elif step.removes or step.title:
                 depth[step.id] += 1
                 key = (depth[step.id], step.title or topic(step))

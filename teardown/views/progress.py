@@ -11,12 +11,14 @@ from teardown.views.outline import Outline, Row
 
 
 class Progress:
+    """Tracks each row's status, time and count of objects gone, from events."""
+
     def __init__(self, plan: Plan) -> None:
         self.outline = Outline(plan)
         self.began = time.monotonic()
         self.planned = {item.ref for item in plan.items()}
         self.totals = {
-            row: sum(len(step.removes) for step in (*row.steps, *row.followers))
+            row: sum(len(step.removes) for step in (*row.steps, *row.dependents))
             for row in self.outline.rows
         }
         self.gone: Counter[Row] = Counter()
@@ -46,7 +48,7 @@ class Progress:
                 self.causes = event.causes
             case Finished() if row:
                 self.statuses[row][event.status] += 1
-                if self.statuses[row].total() == len(row.steps) + len(row.followers):
+                if self.statuses[row].total() == len(row.steps) + len(row.dependents):
                     self.ended[row] = self.elapsed
         if isinstance(event, Finished):
             self.causes = tuple(cause for cause in self.causes if cause.ref in self.awaited)

@@ -48,7 +48,7 @@ def review(plan: Plan, width: int, *, verbose: bool = False) -> Iterator[Line]:
     for risk in plan.refusals:
         yield []
         yield from block("Refused", [risk.summary], "red")
-        yield from _ways_out(risk, width, verbose)
+        yield from _chains_and_remedies(risk, width, verbose)
     names = sorted({risk.name for risk in plan.refusals})
     if len(names) > 1 and all(name in RISKS for name in names):
         yield []
@@ -88,7 +88,7 @@ def _rows(outline: Outline, width: int, verbose: bool) -> Iterator[Line]:
         for first, second in _laid_out(row, reasons[row], left, width - 4):
             yield [Span(label.ljust(4), bold=True), Span(first), Span(second, dim=True)]
             label = ""
-        for step in (*row.steps, *row.followers) if verbose else ():
+        for step in (*row.steps, *row.dependents) if verbose else ():
             yield from ([Span(f"      {plain(item.ref)}", dim=True)] for item in step.action.items)
 
 
@@ -136,7 +136,7 @@ def _kept(plan: Plan, verbose: bool) -> list[str]:
     return lines
 
 
-def _ways_out(risk: Risk, width: int, verbose: bool) -> Iterator[Line]:
+def _chains_and_remedies(risk: Risk, width: int, verbose: bool) -> Iterator[Line]:
     indent = " " * _LABEL
     shown = risk.chains if verbose else risk.chains[:_MOST_CHAINS]
     for chain in shown:

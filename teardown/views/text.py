@@ -68,7 +68,7 @@ def wrap(text: str, width: int) -> list[str]:
 
 
 class Output:
-    """A reader that goes away, as `head` does, must not stop a teardown halfway."""
+    """Writes to a stream, and carries on if its reader goes away, as `head` does."""
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream

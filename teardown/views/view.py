@@ -7,6 +7,8 @@ from teardown.views.text import Output
 
 
 class Setting(NamedTuple):
+    """What views need from the command line: the streams, and which reports to write."""
+
     command: str
     results: Output
     diagnostics: Output
@@ -17,13 +19,13 @@ class Setting(NamedTuple):
 
 
 class View(Protocol):
-    """Sees `Planned` first, if it comes to a plan, and `Summary` last in any case."""
+    """Shows a command's events: `Planned` first, if there is a plan, and always `Summary` last."""
 
     def show(self, event: Event) -> None: ...
 
 
 class ProgressView(View, Protocol):
-    """Lives only while the plan runs, and is given time to redraw."""
+    """A view that is open only while the plan runs. `tick` is called often, to redraw."""
 
     def tick(self) -> None: ...
     def close(self) -> None: ...

@@ -21,6 +21,8 @@ _SPECIAL = r"[^\w@%+=:,./-]"
 
 
 class _Shell(ShellComplete):
+    """Splits the typed line into words, and prints a line for each candidate."""
+
     # The `--flag=` with which the word under the cursor starts. Click leaves it out of the values.
     flag = ""
 
@@ -58,7 +60,7 @@ class _Shell(ShellComplete):
 
 @add_completion_class
 class Bash(_Shell):
-    """Bash inserts values as they are, in place of what follows the last `=`, `:` or open quote."""
+    """Escapes values, since bash inserts them as is after the last `=`, `:` or open quote."""
 
     name = "bash"
     source_template = scripts.BASH

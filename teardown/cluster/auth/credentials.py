@@ -26,6 +26,8 @@ class Credentials(NamedTuple):
 
 
 class CredentialCache:
+    """Holds the current credentials, and renews them on expiry or after a 401."""
+
     def __init__(self, cluster: Cluster, ca: bytes, user: User, flags: ConnectionFlags) -> None:
         self._ca = ca
         self._insecure = cluster.insecure_skip_tls_verify
@@ -84,8 +86,10 @@ class CredentialCache:
         return tls_context(self._ca, self._insecure, identity.certificate, identity.key)
 
     def _credentials(self, identity: Identity, tls: ssl.SSLContext) -> Credentials:
-        proof = (("Authorization", identity.authorization),) if identity.authorization else ()
-        return Credentials(proof + self._impersonation, tls)
+        authorization = (
+            (("Authorization", identity.authorization),) if identity.authorization else ()
+        )
+        return Credentials(authorization + self._impersonation, tls)
 
 
 def _issuer(

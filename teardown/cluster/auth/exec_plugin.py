@@ -49,6 +49,8 @@ class _Reply(Struct, rename="camel"):
 
 
 class ExecPlugin:
+    """Gets a token or client certificate by running the kubeconfig's `exec` command."""
+
     def __init__(self, plugin: Plugin, cluster: Cluster, ca: bytes) -> None:
         if not plugin.command:
             raise BadInput("the kubeconfig's exec section has no command")
@@ -86,7 +88,7 @@ class ExecPlugin:
         limit = ATTENDED_SECONDS if attended else UNATTENDED_SECONDS
         process = await self._start(interactive, attended)
         try:
-            output, complaints = await asyncio.wait_for(process.communicate(), limit)
+            output, stderr = await asyncio.wait_for(process.communicate(), limit)
         except (TimeoutError, asyncio.CancelledError) as error:
             with suppress(ProcessLookupError):
                 (os.kill if attended else os.killpg)(process.pid, signal.SIGKILL)
@@ -96,7 +98,7 @@ class ExecPlugin:
                 raise self._failure(f"gave no answer in {limit:g} s; log in first") from None
             raise
         if process.returncode:
-            said = self._masked((complaints or b"").decode(errors="replace"))
+            said = self._masked((stderr or b"").decode(errors="replace"))
             raise self._failure(f"failed with exit code {process.returncode}", said, hint=True)
         return output
 

@@ -1,4 +1,4 @@
-"""What proves who the caller is, and the proofs that a kubeconfig holds or points at."""
+"""Tokens, passwords and client certificates, as a kubeconfig holds them or points at them."""
 
 import base64
 import math
@@ -17,6 +17,8 @@ _EXPIRY_MARGIN_SECONDS = 10
 
 
 class Identity(Struct, frozen=True):
+    """An Authorization header or a client certificate, and when to renew it."""
+
     authorization: str = ""
     certificate: bytes = b""
     key: bytes = b""

@@ -19,6 +19,8 @@ _REFRESH_KEYS = ("idp-issuer-url", "client-id", "refresh-token")
 
 
 class OidcProvider:
+    """Supplies the kubeconfig's ID token, and refreshes it once it is expired or refused."""
+
     def __init__(self, config: dict[str, str], stored: Identity, timeout: float) -> None:
         self._config = {key: value for key, value in config.items() if value}
         self._stored = stored
