@@ -4,14 +4,26 @@ import errno
 import socket
 import ssl
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from email.message import Message
 from http.server import BaseHTTPRequestHandler
+from typing import NamedTuple
 
 from sandbox.errors import SandboxError
 
 _CLAIM_PORT = 10999
 
+
+class Request(NamedTuple):
+    method: str
+    path: str
+    headers: Message
+    body: bytes
+
+
+# A status with a body, which may be a stream; or None to hang up.
+Reply = tuple[int, bytes | Iterator[bytes]] | None
 # Takes a request's path and body; gives a status and body, or None to hang up.
 Responder = Callable[[str, bytes], tuple[int, bytes] | None]
 
@@ -49,14 +61,16 @@ class AddressRange:
         self._claim.close()
 
 
-class HttpsServer:
-    """Answers one request a connection, each on its own thread."""
+class Listener:
+    """Answers one HTTPS request a connection, each on its own thread."""
 
-    def __init__(self, host: str, port: int, context: ssl.SSLContext, respond: Responder) -> None:
+    def __init__(
+        self, host: str, port: int, context: ssl.SSLContext, answer: Callable[[Request], Reply]
+    ) -> None:
         if not host.startswith("127."):
             raise SandboxError(f"Refusing to listen on {host}, which is not a loopback address.")
         self._context = context
-        self.respond = respond
+        self.answer = answer
         self._listener = socket.create_server((host, port))
         self.port: int = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
@@ -78,19 +92,30 @@ class HttpsServer:
             _Handler(secure, address, self)  # type: ignore[arg-type]
 
 
+class HttpsServer(Listener):
+    """A listener for those who need only each request's path and body."""
+
+    def __init__(self, host: str, port: int, context: ssl.SSLContext, respond: Responder) -> None:
+        super().__init__(host, port, context, lambda request: respond(request.path, request.body))
+
+
 class _Handler(BaseHTTPRequestHandler):
-    server: HttpsServer  # type: ignore[assignment]
+    server: Listener  # type: ignore[assignment]
 
     def do_GET(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if answer := self.server.respond(self.path, body):
-            self.send_response(answer[0])
+        if reply := self.server.answer(Request(self.command, self.path, self.headers, body)):
+            code, content = reply
+            self.send_response(code)
             self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(answer[1])))
+            if isinstance(content, bytes):
+                self.send_header("Content-Length", str(len(content)))
+                content = iter([content])
             self.end_headers()
-            self.wfile.write(answer[1])
+            for chunk in content:
+                self.wfile.write(chunk)
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
     def log_message(self, format: str, *args: object) -> None:
         pass
