@@ -1,0 +1,160 @@
+"""Consent covers what was reviewed, not what the cluster has become since."""
+
+import threading
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from sandbox import manifests as m
+from sandbox.objects import is_terminating, key_of
+from tests.support.faults import relayed
+from tests.support.operators import MANAGE, operator
+from tests.support.outcomes import RUN, assert_intact, refusals
+from tests.support.owners import KEEP, adopt, operand
+from tests.support.prompt import at_the_prompt
+from tests.support.storage import claim_for, stored_data, volume_for, wait_phase
+
+
+def test_an_operand_gains_a_child_with_a_kept_claim_at_the_prompt(cluster, cli):
+    ns = cluster.namespace()
+    owner, target = operand(cluster, ns)
+
+    with at_the_prompt(cli, *target, expect=3):
+        child = cluster.apply(m.config_map("shard", ns, owners=[owner]))
+        stored_data(cluster, ns, owners=[child], annotations=KEEP)
+
+    assert cluster.audit.writes() == []
+
+
+def test_a_namespaces_operator_makes_a_claim_at_the_prompt(cluster, cli):
+    ns = cluster.namespace()
+    parts, workload = operator(ns, [m.rule("", "persistentvolumeclaims", MANAGE)], "vault")
+    cluster.apply(parts)
+    cluster.wait_ready(workload)
+
+    with at_the_prompt(cli, f"ns/{ns}", expect=3):
+        stored_data(cluster, ns, manager="vault")
+
+    assert cluster.audit.writes() == []
+
+
+def test_a_pending_claim_binds_at_the_prompt(cluster, cli):
+    ns = cluster.namespace()
+    claim = claim_for(cluster, ns)
+    del claim["spec"]["volumeName"]
+    volume = volume_for(cluster)
+    uid = cluster.apply(claim)["metadata"]["uid"]
+    volume["spec"]["claimRef"] = {"namespace": ns, "name": "data", "uid": uid}
+
+    with at_the_prompt(cli, f"ns/{ns}", expect=3):
+        cluster.apply(volume)
+        wait_phase(cluster, claim, "Bound")
+
+    assert cluster.audit.writes() == []
+
+
+def older_secret(cluster, ns):
+    return cluster.apply(m.secret("older", ns))
+
+
+def older_claim(cluster, ns):
+    return stored_data(cluster, ns)[0]
+
+
+@pytest.mark.parametrize("older", [older_secret, older_claim])
+def test_the_target_of_a_saved_plan_adopts_something(cluster, cli, tmp_path, older):
+    ns, saved = cluster.namespace(), tmp_path / "saved.plan"
+    bystander = older(cluster, ns)
+    owner, target = operand(cluster, ns)
+    cli("plan", *target, "--out", saved, expect=0)
+
+    adopt(cluster, owner, bystander)
+
+    assert refusals(cluster, cli, saved)
+
+
+@contextmanager
+def between_steps(cluster, cli, ns, obj):
+    """Removes `obj` in a second step, runs the block before that, and insists on exit 1."""
+    hold, key = f"{cluster.group}/hold", key_of(obj)
+    scope = f"namespaces/{key.namespace}/" if key.namespace else ""
+    needs = {"config.kubernetes.io/depends-on": f"{key.group}/{scope}{key.kind}/{key.name}"}
+    first = cluster.apply(m.config_map("first", ns, finalizers=[hold], annotations=needs))
+    run = cli.start("apply", "cm/first", f"{key.kind}/{key.name}", "-n", ns, *RUN)
+    cluster.wait_until(lambda: run.finished or is_terminating(cluster.get(first)), "the first step")
+    yield
+    cluster.remove_finalizer(cluster.get(first), hold)
+    run.wait(expect=1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "older"), [("Secret", older_claim), ("ClusterRole", older_secret)]
+)
+def test_a_plain_object_adopts_something_between_steps(cluster, cli, kind, older):
+    ns = cluster.namespace()
+    bystander = older(cluster, ns)
+    owner = cluster.apply(m.obj(kind, cluster.name("plain"), ns if kind == "Secret" else None))
+
+    with between_steps(cluster, cli, ns, owner):
+        adopt(cluster, owner, bystander)
+
+    assert_intact(cluster, owner, bystander)
+
+
+def test_a_strangers_pod_mounts_a_secret_between_steps(cluster, cli):
+    ns = cluster.namespace()
+    key = cluster.apply(m.secret("key", ns))
+
+    with between_steps(cluster, cli, ns, key):
+        stranger = cluster.apply(m.pod("stranger", ns, secrets=["key"]))
+
+    assert_intact(cluster, key, stranger)
+
+
+@contextmanager
+def amid_the_survey(cluster, owners, change):
+    """A kubeconfig through which `change` comes after the list of `owners`, and before of Pods."""
+    turn, changed = threading.Lock(), threading.Event()
+
+    def choose(request):
+        if request.path.endswith("/pods"):
+            with turn:
+                if not changed.is_set():
+                    with suppress(TimeoutError):  # It may list Pods first, and owners later.
+                        listed = {"user": "tester", "verb": "list", "resource": owners}
+                        cluster.wait_until(lambda: cluster.audit.entries(**listed), timeout=3)
+                    change()
+                    changed.set()
+
+    with relayed(cluster, choose) as (kubeconfig, _):
+        yield kubeconfig
+    assert changed.is_set()
+
+
+def test_the_pod_of_a_job_that_starts_amid_the_survey_is_awaited(cluster, cli):
+    ns = cluster.namespace()
+    options = {"exit_after": 600, "shutdown": 2}
+    template = {"spec": m.job("report", ns, **options)["spec"]}
+    spec = {"schedule": "0 0 29 2 *", "jobTemplate": template}
+    cron = cluster.apply(m.obj("CronJob", "report", ns, spec=spec))
+    job = m.job("report-1", ns, owners=[m.owner_reference(cron, controller=True)], **options)
+
+    def start():
+        cluster.wait_ready(cluster.apply(job, manager="kube-controller-manager"))
+
+    with amid_the_survey(cluster, "jobs", start) as kubeconfig:
+        cli("apply", "cronjob/report", "-n", ns, *RUN, kubeconfig=kubeconfig, expect=0)
+        assert cluster.list("Pod", ns) == []
+
+
+def test_the_pod_of_a_rollout_amid_the_survey_is_awaited(cluster, cli):
+    ns = cluster.namespace()
+    (old,) = cluster.wait_ready(cluster.apply(m.deployment("web", ns)))
+
+    def roll():
+        cluster.apply(m.deployment("web", ns, shutdown=2))
+        cluster.wait_gone(old)
+
+    with amid_the_survey(cluster, "replicasets", roll) as kubeconfig:
+        cli("apply", "deploy/web", "-n", ns, *RUN, kubeconfig=kubeconfig, expect=0)
+        assert cluster.list("Pod", ns) == []
