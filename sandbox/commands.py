@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-TEARDOWN = Path(sysconfig.get_path("scripts")) / "teardown"
+_INSTALLED = Path(sysconfig.get_path("scripts")) / "teardown"
+# SANDBOX_PROGRAM is the path of another build to run, such as a release.
+TEARDOWN = Path(os.environ.get("SANDBOX_PROGRAM") or _INSTALLED).absolute()
 _SCRUBBED_PREFIXES = ("TEARDOWN_", "KUBE", "HELM_", "GITHUB_STEP_SUMMARY", "FORCE_COLOR")
 
 
