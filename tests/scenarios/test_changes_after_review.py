@@ -58,7 +58,7 @@ def older_secret(cluster, ns):
 
 
 def older_claim(cluster, ns):
-    return stored_data(cluster, ns)[0]
+    return stored_data(cluster, ns, policy="Retain")[0]
 
 
 @pytest.mark.parametrize("older", [older_secret, older_claim])

@@ -1,5 +1,7 @@
 """Aggregated APIs, on which a UID may be missing, shared or doubled, and a selector ignored."""
 
+import time
+
 import pytest
 
 from sandbox import manifests as m
@@ -8,6 +10,7 @@ from sandbox.aggregated import AggregatedApi
 from sandbox.aggregated_kinds import InMemory
 from tests.stand_ins.calico import POLICY, POLICY_CRD, calico
 from tests.stand_ins.openshift import TEMPLATE, image_stream, openshift, project_admin
+from tests.support.faults import relayed
 from tests.support.outcomes import RUN, assert_intact, refusals
 from tests.support.plans import plan
 from tests.support.storage import stored_data
@@ -106,7 +109,12 @@ def test_an_image_stream_that_shares_its_uid_with_its_tags_is_removed(cluster, c
     ns = cluster.namespace()
     web, other = cluster.apply([image_stream(name, ns, ["v1", "v2"]) for name in ("web", "other")])
 
-    cli("apply", "imagestream/web", "-n", ns, *RUN, expect=0)
+    def tags_first(request):
+        if "imagestreams" in request.path.split("/"):
+            time.sleep(0.3)
+
+    with relayed(cluster, tags_first) as (kubeconfig, _):
+        cli("apply", "imagestream/web", "-n", ns, *RUN, kubeconfig=kubeconfig, expect=0)
 
     assert not cluster.get(web)
     assert cluster.get(other) == other
