@@ -1,0 +1,1 @@
+"""Small clusters that are each refused for one risk. Each module lists its own in `WORLDS`."""
