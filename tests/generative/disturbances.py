@@ -6,6 +6,7 @@ cannot be seen. Each change here is made while the run provably has not reached 
 
 import itertools
 import time
+from functools import partial
 
 from sandbox import manifests as m
 from sandbox.faults import RESET_AFTER, RESET_BEFORE, FaultRelay
@@ -94,14 +95,7 @@ class Trial:
         if self._prepare():
             run = self._start()
             if run.until(lambda: is_terminating(self.world.admin.get(gate))):
-                review = run.review
-
-                def is_waiting(obj):
-                    owners = [self.known[uid] for uid in owners_of(obj)]
-                    return review.waits_for(obj, gate) and all(
-                        is_waiting(owner) for owner in owners if review.shows(owner)
-                    )
-
+                is_waiting = partial(self._waits_with_its_owners, run.review, gate)
                 self._change(f"while {title(gate)} holds the run", is_waiting)
             self.world.release(gate)
             self._finish(run)
@@ -168,6 +162,14 @@ class Trial:
         if "-n" not in self.request.target:
             self.request.target += ["-n", world.home]
         return gate
+
+    def _waits_with_its_owners(self, review, gate, obj):
+        def is_untouched(each):
+            owners = (self.known[uid] for uid in owners_of(each))
+            waits = review.waits_for(each, gate) or not review.shows(each)
+            return waits and all(map(is_untouched, owners))
+
+        return review.shows(obj) and is_untouched(obj)
 
     def _relay(self, choose):
         stage = self.world.stage

@@ -16,7 +16,8 @@ from tests.generative.request import choose_request
 from tests.generative.stage import ADMIN, CLAIM_BLIND, CLUSTER_ADMIN, EDITOR, open_stage
 from tests.generative.world import World
 
-QUICK_SEEDS = range(1000, 1006)
+# A kill, a changed saved plan, a calm run, a timeout, and changes between steps and at the prompt.
+QUICK_SEEDS = [1001, 1003, 1005, 1011, 1015, 1018]
 USERS = {CLUSTER_ADMIN: 13, ADMIN: 2, EDITOR: 3, CLAIM_BLIND: 2}
 
 
