@@ -5,7 +5,7 @@ export SANDBOX_KUBE := $(KUBE)
 # Without bytecode, each of hundreds of runs would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test soak bench lint completions schema lock
+.PHONY: demo test soak promises bench lint completions schema lock
 
 demo: .venv/installed
 	$(BIN)/python -m sandbox demo
@@ -15,6 +15,10 @@ test: .venv/installed
 
 soak: .venv/installed
 	$(BIN)/pytest -n 6 --dist worksteal -m soak
+
+# The generative part of the soak. SEEDS=100-199 or SEEDS=7,42 chooses the seeds.
+promises: .venv/installed
+	$(BIN)/pytest -n 6 --dist worksteal -m soak tests/generative
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(BENCH)
