@@ -147,6 +147,8 @@ class AggregatedApi:
                     yield json.dumps(event).encode() + b"\n"
                 before = after
 
+        if "sendInitialEvents" in query:  # The collector would wait 30 s for the end of the list.
+            raise ApiError(422, "sendInitialEvents is not supported")
         if "watch" in query:
             if (start := self._listings.get(query.get("resourceVersion", ""))) is None:
                 raise ApiError(410, "too old resource version")

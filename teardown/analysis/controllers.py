@@ -1,28 +1,44 @@
-"""Infers which workloads serve which objects, which Kubernetes itself does not record."""
+"""Who serves this: infers controllers, which Kubernetes itself does not record."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from enum import IntFlag
 from functools import cache
 from posixpath import basename
 from typing import NamedTuple
 
-from teardown.analysis import workloads
+from teardown.analysis import infrastructure, workloads
 from teardown.analysis.rbac import Grant, Rbac, subjects_for
 from teardown.model import kinds
-from teardown.model.objects import Obj
-from teardown.model.refs import Ref
-from teardown.model.snapshot import Snapshot
+from teardown.model.objects import Obj, by_ref, values_at
+from teardown.model.refs import GroupKind, Ref
+from teardown.model.snapshot import EVERYWHERE, Snapshot
+from teardown.model.unseen import Check, Unseen
 
 # Too common in finalizer names to tie one to a product.
 _VAGUE_WORDS = {"k8s", "x-k8s", "kubernetes", "finalizer", "finalizers", "example", "github"}
-_SIGNED, _ENTITLED = 1, 2
 _COMMON_MANAGERS = {"manager", "controller", "operator", "main", "app", "unknown", "python"}
+# The field in which a class names its controller, and the kind that the controller writes.
+CLASSES = {
+    kinds.INGRESS_CLASS: ("spec.controller", kinds.INGRESS),
+    kinds.GATEWAY_CLASS: ("spec.controllerName", kinds.GATEWAY),
+    kinds.STORAGE_CLASS: ("provisioner", kinds.VOLUME),
+}
+
+Rights = Callable[[GroupKind, str], list[tuple[Obj, Grant]]]
+
+
+class Evidence(IntFlag):
+    """What ties a workload to an object, beyond the right to write it. More is likelier."""
+
+    NAMED = 1  # It is the finalizer's field manager, or is set up with the class's controller name.
+    ENTITLED = 2  # Its RBAC names the custom kind, or the finalizer bears its name or group.
 
 
 class Candidate(NamedTuple):
     workload: Obj
     grants: list[Grant]
-    certainty: int
+    evidence: Evidence
 
 
 def adders(obj: Obj, finalizer: str) -> list[str]:
@@ -48,45 +64,64 @@ def holds(workload: Obj, lease: Obj) -> bool:
     return holder == name or holder.startswith((f"{name}-", f"{name}_"))
 
 
+def named(snapshot: Snapshot, name: str) -> list[Obj] | Unseen:
+    """The workloads of a product's controller, by a part of their name."""
+    hosts = (kinds.DEPLOYMENT, kinds.STATEFUL_SET)
+    gaps = [snapshot.unlisted(gk, EVERYWHERE) for gk in hosts]
+    found = (obj for gk in hosts for obj in snapshot.known(gk) if name in obj.ref.name)
+    return next(filter(None, gaps), None) or by_ref(snapshot.detailed(Check.CONTROLLERS, found))
+
+
 class Controllers:
-    def __init__(self, snapshot: Snapshot, access: Rbac) -> None:
+    """Finds the workloads that may serve a finalizer, a kind or a class, with the evidence."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._access = access
-        self._by_subject: Callable[[str], dict[Ref, list[Obj]]] = cache(self._index)
-        self._aliases: Callable[[str], set[str]] = cache(self._aliases_of)
+        self.rbac = Rbac(snapshot)
+        self._by_subject: Callable[[str], dict[Ref, list[Obj]]] = cache(
+            lambda namespace: self._index(
+                snapshot.bodies(Check.CONTROLLERS, kinds.WORKLOADS, namespace)
+            )
+        )
+        self._aliases: Callable[[Ref], set[str]] = cache(self._aliases_of)
         self._verdicts: dict[object, list[Candidate]] = {}
 
-    def _index(self, namespace: str) -> dict[Ref, list[Obj]]:
+    def _index(self, found: Iterable[Obj]) -> dict[Ref, list[Obj]]:
         index = defaultdict(list)
-        found = self._snapshot.bodies(kinds.WORKLOADS, namespace)
-        for workload in sorted(found, key=lambda obj: obj.ref):
+        for workload in by_ref(found):
             if workloads.is_top(self._snapshot, workload) and not workload.finished:
                 # In a stalled rollout, the Pod that serves may have an earlier account.
                 runners = (workload, *workloads.pods(self._snapshot, workload))
-                for subject in {
-                    s for each in runners for s in subjects_for(workloads.account(each))
-                }:
+                for subject in {s for r in runners for s in subjects_for(workloads.account(r))}:
                     index[subject].append(workload)
         return index
 
     def running_as(self, subject: Ref) -> list[Obj]:
         return self._by_subject(subject.namespace).get(subject, [])
 
-    def _aliases_of(self, uid: str) -> set[str]:
+    def rights_of(self, some: list[Obj]) -> Rights:
+        """Gives a function that tells which of these have any access to a kind in a namespace."""
+        index = self._index(some)
+        return lambda gk, namespace: [
+            (workload, grant)
+            for grant in (self.rbac.grants(gk, namespace) if index else ())
+            for workload in index.get(grant.account, ())
+        ]
+
+    def _aliases_of(self, ref: Ref) -> set[str]:
         """Names under which a workload's process may appear as a field manager."""
-        workload = self._snapshot.by_uid[uid]
-        names = {workload.ref.name}
+        workload, names = self._snapshot.by_ref[ref], {ref.name}
         for container in workloads.containers(workloads.pod_spec(workload)):
             image = basename(container.get("image", "")).partition("@")[0].partition(":")[0]
             command = basename((container.get("command") or [""])[0])
             names |= {container.get("name", ""), image, command}
-        for lease in self._snapshot.objects(kinds.LEASE, workload.ref.namespace, bodies=True):
+        for lease in self._snapshot.bodies(Check.CONTROLLERS, [kinds.LEASE], ref.namespace):
             if holds(workload, lease):
                 names.update(writer.manager for writer in lease.writers)
         return {name.lower() for name in names if name}
 
     def is_called(self, workload: Obj, manager: str) -> bool:
-        return manager.lower() in self._aliases(workload.uid)
+        return manager.lower() in self._aliases(workload.ref)
 
     def answers_to(self, workload: Obj, manager: str) -> bool:
         manager = manager.lower()
@@ -95,53 +130,74 @@ class Controllers:
             or manager.startswith(f"{name}-")
             or name.startswith(f"{manager}-")
             or name.endswith(f"-{manager}")
-            for name in self._aliases(workload.uid)
+            for name in self._aliases(workload.ref)
         )
 
     def writers_of(self, obj: Obj) -> list[Grant]:
-        grants = self._access.grants(obj.ref.gk, obj.ref.namespace)
+        grants = self.rbac.grants(obj.ref.gk, obj.ref.namespace)
         return [grant for grant in grants if grant.writes and grant.reaches(obj.ref.name)]
 
-    def candidates(self, obj: Obj, finalizer: str) -> list[Candidate]:
+    def _holders(self, grants: Iterable[Grant]) -> list[tuple[Obj, list[Grant]]]:
+        held: dict[Ref, list[Grant]] = defaultdict(list)
+        for grant in grants:
+            for workload in self.running_as(grant.account):
+                held[workload.ref].append(grant)
+        return [(self._snapshot.by_ref[ref], held[ref]) for ref in sorted(held)]
+
+    def of_finalizer(self, obj: Obj, finalizer: str) -> list[Candidate]:
         """Workloads that may clear a finalizer. `*` on `*` alone does not make one."""
-        grants = self.writers_of(obj)
-        key = (obj.ref.gk, finalizer, tuple(adders(obj, finalizer)), tuple(grants))
+        grants, managers = self.writers_of(obj), adders(obj, finalizer)
+        key = (obj.ref.gk, finalizer, tuple(managers), tuple(grants))
         if key not in self._verdicts:
-            held: dict[str, list[Grant]] = defaultdict(list)
-            for grant in grants:
-                for workload in self.running_as(grant.account):
-                    held[workload.uid].append(grant)
-            weighed = (self._weigh(uid, own, obj, finalizer) for uid, own in held.items())
-            found = [candidate for candidate in weighed if candidate]
-            self._verdicts[key] = sorted(found, key=lambda candidate: candidate.workload.ref)
+            found = self._verdicts[key] = []
+            for workload, own in self._holders(grants):
+                explicit = any(grant.explicit for grant in own)
+                signed = any(self.answers_to(workload, manager) for manager in managers)
+                entitled = (explicit and kinds.is_custom(obj.ref.group)) or self._is_named_in(
+                    workload, own, finalizer
+                )
+                evidence = Evidence(Evidence.NAMED * signed + Evidence.ENTITLED * entitled)
+                found += [Candidate(workload, own, evidence)] if explicit or evidence else []
         return self._verdicts[key]
 
     def likeliest(self, obj: Obj, finalizer: str) -> list[Candidate]:
         """Leaves out those that can merely write a built-in kind, as many workloads can."""
-        found = self.candidates(obj, finalizer)
-        best = max((candidate.certainty for candidate in found), default=0)
+        found = self.of_finalizer(obj, finalizer)
+        best = max((candidate.evidence for candidate in found), default=0)
         # Permission on the kind does not outweigh having written the finalizer.
-        wanted = {best, _SIGNED} if best == _ENTITLED else {best}
-        return [candidate for candidate in found if best and candidate.certainty in wanted]
+        wanted = {best, Evidence.NAMED} if best == Evidence.ENTITLED else {best}
+        return [candidate for candidate in found if best and candidate.evidence in wanted]
 
-    def _weigh(self, uid: str, grants: list[Grant], obj: Obj, finalizer: str) -> Candidate | None:
-        workload = self._snapshot.by_uid[uid]
-        explicit = any(grant.explicit for grant in grants)
-        signed = any(self.answers_to(workload, manager) for manager in adders(obj, finalizer))
-        related = self._is_named_in(workload, grants, finalizer)
-        if not (explicit or signed or related):
-            return None
-        own_kind = explicit and kinds.is_custom(obj.ref.group)
-        return Candidate(workload, grants, _SIGNED * signed + _ENTITLED * (own_kind or related))
+    def of_kind(self, gk: GroupKind) -> list[Candidate]:
+        """Workloads whose own role lets them write a kind, in any namespace."""
+        bindings = self._snapshot.bodies(Check.CONTROLLERS, [kinds.ROLE_BINDING])
+        namespaces = {EVERYWHERE, *(binding.ref.namespace for binding in bindings)}
+        grants = {
+            g for ns in namespaces for g in self.rbac.grants(gk, ns) if g.explicit and g.writes
+        }
+        # Charts add their kinds to `edit` and `admin`, which all sorts of accounts hold.
+        own = (g for g in grants if not self._snapshot.by_ref[g.role].field("aggregationRule"))
+        return [Candidate(*holder, Evidence.ENTITLED) for holder in self._holders(own)]
+
+    def of_class(self, obj: Obj) -> list[Candidate]:
+        """Workloads that may act for an IngressClass, GatewayClass or StorageClass."""
+        path, written = CLASSES[obj.ref.gk]
+        name = str(next(values_at(obj.body, path), obj.ref.name))
+        grants = self.rbac.grants(written, EVERYWHERE)
+        able = (g for g in grants if g.explicit and (g.writes or g.creates or not g.verbs))
+        return [
+            Candidate(
+                workload, own, Evidence(Evidence.NAMED * infrastructure.mentions(workload, name))
+            )
+            for workload, own in self._holders(able)
+        ]
 
     def _is_named_in(self, workload: Obj, grants: list[Grant], finalizer: str) -> bool:
         """Whether a finalizer's name points at the workload, or at a group that it serves."""
         words = set(finalizer.partition("/")[0].split(".")[:-1]) - _VAGUE_WORDS
-        if any(f"-{word}-" in f"-{workload.ref.name}-" for word in words):
-            return True
-        return any(
+        return any(f"-{word}-" in f"-{workload.ref.name}-" for word in words) or any(
             kinds.is_custom(group) and is_related(finalizer, group)
             for grant in grants
-            for rule in self._access.rules(self._snapshot.by_ref[grant.binding])
+            for rule in self.rbac.rules(self._snapshot.by_ref[grant.binding])
             for group in rule.get("apiGroups") or ()
         )

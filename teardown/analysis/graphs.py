@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
+from teardown.model.objects import Obj
+
 N = TypeVar("N", bound=Hashable)
 
 
@@ -16,6 +18,18 @@ def closure(start: Iterable[N], neighbours: Callable[[N], Iterable[N]]) -> set[N
                 found.add(node)
                 frontier.append(node)
     return found
+
+
+def related(start: Iterable[Obj], neighbours: Callable[[Obj], Iterable[Obj]]) -> list[Obj]:
+    """The closure of some objects, each once, and the nearest first."""
+    found = {obj.ref: obj for obj in start}
+    queue = deque(found.values())
+    while queue:
+        for obj in neighbours(queue.popleft()):
+            if obj.ref not in found:
+                found[obj.ref] = obj
+                queue.append(obj)
+    return list(found.values())
 
 
 def path(edges: Mapping[N, Iterable[N]], start: N, goal: N) -> list[N] | None:

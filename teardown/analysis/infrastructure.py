@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from teardown.analysis import workloads
 from teardown.model import kinds
-from teardown.model.objects import Obj
+from teardown.model.objects import Obj, values_at
 from teardown.model.refs import GroupKind, Ref
-from teardown.model.selectors import values_at
 
 # The kind that names a part, the field that does, and the kind of the part.
 FIELDS: tuple[tuple[GroupKind, str, GroupKind], ...] = (
@@ -16,6 +15,7 @@ FIELDS: tuple[tuple[GroupKind, str, GroupKind], ...] = (
     (kinds.VOLUME, "spec.storageClassName", kinds.STORAGE_CLASS),
     (kinds.VOLUME, "spec.csi.driver", kinds.CSI_DRIVER),
     (kinds.INGRESS, "spec.ingressClassName", kinds.INGRESS_CLASS),
+    (kinds.GATEWAY, "spec.gatewayClassName", kinds.GATEWAY_CLASS),
 )
 _DRIVER_SIDECARS = re.compile(r"csi-(provisioner|attacher)|driver-registrar")
 _SERVICE_HOST = re.compile(r"(?<![a-z0-9-])([a-z0-9-]+)\.([a-z0-9-]+)")
@@ -26,6 +26,8 @@ def parts(obj: Obj) -> Iterator[Ref]:
     for user, path, part in FIELDS:
         if user == obj.ref.gk:
             yield from (Ref(*part, "", name) for name in values_at(obj.body, path))
+    if obj.ref.gk == kinds.INGRESS and (name := obj.annotations.get("kubernetes.io/ingress.class")):
+        yield Ref(*kinds.INGRESS_CLASS, "", name)
     if obj.ref.gk == kinds.VOLUME:
         for key, secret in (obj.field("spec", "csi") or {}).items():
             if key.endswith("SecretRef"):
@@ -47,8 +49,8 @@ def _settings(workload: Obj) -> list[str]:
     return [text for path in paths for text in values_at(containers, path)]
 
 
-def names_driver(workload: Obj, driver: str) -> bool:
-    return any(driver in text for text in (*_settings(workload), *_host_paths(workload)))
+def mentions(workload: Obj, name: str) -> bool:
+    return any(name in text for text in (*_settings(workload), *_host_paths(workload)))
 
 
 def called_services(workload: Obj, services: Iterable[Ref]) -> list[Ref]:

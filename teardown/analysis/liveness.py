@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from teardown.analysis import workloads
 from teardown.analysis.controllers import Controllers, adders, holds, is_common
-from teardown.analysis.rbac import Rbac
 from teardown.model import kinds
 from teardown.model.objects import Obj, by_ref
 from teardown.model.snapshot import Snapshot
+from teardown.model.unseen import Check
 
 _CLOCK_SKEW = 30
 
@@ -28,10 +28,11 @@ class Verdict(NamedTuple):
 
 
 class Liveness:
-    def __init__(self, snapshot: Snapshot) -> None:
+    """Tells whether a finalizer's controller is alive, down, absent or out of sight."""
+
+    def __init__(self, snapshot: Snapshot, controllers: Controllers | None = None) -> None:
         self.snapshot = snapshot
-        self._access = Rbac(snapshot)
-        self._controllers = Controllers(snapshot, self._access)
+        self._controllers = controllers or Controllers(snapshot)
         self._verdicts: dict[object, Verdict] = {}
 
     def judge(self, obj: Obj, finalizer: str) -> Verdict:
@@ -43,8 +44,8 @@ class Liveness:
 
     def _judge(self, obj: Obj, finalizer: str) -> Verdict:
         snapshot = self.snapshot
-        candidates = self._controllers.candidates(obj, finalizer)
-        ranked = [c.workload for c in sorted(candidates, key=lambda c: -c.certainty)]
+        candidates = self._controllers.of_finalizer(obj, finalizer)
+        ranked = [c.workload for c in sorted(candidates, key=lambda c: -c.evidence)]
         if running := [w for w in ranked if workloads.is_running(snapshot, w)]:
             return Verdict(State.ALIVE, tuple(running))
         if leases := self.held_from_outside(obj, finalizer):
@@ -54,8 +55,8 @@ class Liveness:
             (kinds.LEASE, ""),
             *((gk, namespace) for gk in kinds.WORKLOADS for namespace in namespaces),
         ]
-        hidden = [snapshot.failure(gk, namespace, bodies=True) for gk, namespace in places]
-        if any(hidden) or not self._access.is_readable(obj.ref.namespace):
+        hidden = [snapshot.unlisted(gk, namespace, bodies=True) for gk, namespace in places]
+        if any(hidden) or not self._controllers.rbac.is_readable(obj.ref.namespace):
             return Verdict(State.UNKNOWN)
         if ranked:
             return Verdict(State.DOWN, tuple(ranked))
@@ -69,7 +70,7 @@ class Liveness:
         managers = set(adders(obj, finalizer))
         return [
             lease
-            for lease in by_ref(self.snapshot.objects(kinds.LEASE, bodies=True))
+            for lease in by_ref(self.snapshot.objects(Check.CONTROLLERS, kinds.LEASE, bodies=True))
             if managers.intersection(writer.manager for writer in lease.writers)
             and self._is_renewed(lease)
             and not self._is_held_by_workload(lease)
@@ -83,12 +84,12 @@ class Liveness:
         )
 
     def _is_held_by_workload(self, lease: Obj) -> bool:
-        present = self.snapshot.bodies(kinds.WORKLOADS, lease.ref.namespace)
+        present = self.snapshot.bodies(Check.CONTROLLERS, kinds.WORKLOADS, lease.ref.namespace)
         grants = self._controllers.writers_of(lease)
-        permitted = {w.uid for grant in grants for w in self._controllers.running_as(grant.account)}
+        permitted = {w.ref for grant in grants for w in self._controllers.running_as(grant.account)}
         # A holder that runs, with no right to the Lease, is using other credentials.
         return any(
-            workload.uid in permitted or not workloads.is_running(self.snapshot, workload)
+            workload.ref in permitted or not workloads.is_running(self.snapshot, workload)
             for workload in present
             if holds(workload, lease)
         )
@@ -98,7 +99,9 @@ class Liveness:
         services = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
         return [
             workload
-            for workload in by_ref(self.snapshot.bodies(services) if managers else [])
+            for workload in by_ref(
+                self.snapshot.bodies(Check.CONTROLLERS, services) if managers else []
+            )
             if any(self._controllers.is_called(workload, manager) for manager in managers)
         ]
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from teardown.analysis.workloads import selects
 from teardown.model import kinds
+from teardown.model.labels import selects
 from teardown.model.objects import Json, Obj
 from teardown.model.refs import GroupKind, Ref
-from teardown.model.snapshot import EVERYWHERE, Caller, Snapshot
+from teardown.model.snapshot import Caller, Snapshot
+from teardown.model.unseen import Check
 
 _ACCOUNT_USER = "system:serviceaccount:"
 _ACCOUNTS_GROUP = "system:serviceaccounts"
@@ -17,6 +18,8 @@ _CREATE = frozenset({"create", "*"})
 
 
 class Grant(NamedTuple):
+    """What one rule, through one binding, lets an account do with a kind."""
+
     account: Ref  # An empty name, or namespace too, stands for all accounts there.
     binding: Ref
     role: Ref
@@ -76,23 +79,26 @@ def role_ref(binding: Obj) -> Ref:
 
 
 class Rbac:
+    """The cluster's bindings and roles, read as they are needed."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._grants: Callable[[GroupKind, str], list[Grant]] = cache(self._grants_made_in)
         self.bindings_in: Callable[[str], list[Obj]] = cache(self._bindings_in)
+        self.members: Callable[[Ref], list[Ref]] = cache(self._members)
 
     def _bindings_in(self, namespace: str) -> list[Obj]:
         """A namespace's RoleBindings, or the ClusterRoleBindings for the empty one."""
-        self._snapshot.failure(kinds.CLUSTER_ROLE, EVERYWHERE, bodies=True)
-        if not namespace:
-            return self._snapshot.objects(kinds.CLUSTER_ROLE_BINDING, bodies=True)
-        self._snapshot.failure(kinds.ROLE, namespace, bodies=True)
-        return self._snapshot.objects(kinds.ROLE_BINDING, namespace, bodies=True)
+        self._snapshot.bodies(
+            Check.CONTROLLERS, kinds.ROLES if namespace else [kinds.CLUSTER_ROLE], namespace
+        )
+        binding = kinds.ROLE_BINDING if namespace else kinds.CLUSTER_ROLE_BINDING
+        return self._snapshot.bodies(Check.CONTROLLERS, [binding], namespace)
 
     def is_readable(self, namespace: str) -> bool:
         wanted = [(kinds.CLUSTER_ROLE, ""), (kinds.CLUSTER_ROLE_BINDING, "")]
         wanted += [(kinds.ROLE, namespace), (kinds.ROLE_BINDING, namespace)] if namespace else []
-        return not any([self._snapshot.failure(gk, scope, bodies=True) for gk, scope in wanted])
+        return not any([self._snapshot.unlisted(gk, scope, bodies=True) for gk, scope in wanted])
 
     def rules(self, binding: Obj) -> list[Json]:
         self.bindings_in(binding.ref.namespace)
@@ -101,12 +107,14 @@ class Rbac:
 
     def roles(self, binding: Obj) -> list[Ref]:
         """A binding's role, and the roles aggregated into it."""
-        ref = role_ref(binding)
         self.bindings_in(binding.ref.namespace)
+        return [role_ref(binding), *self.members(role_ref(binding))]
+
+    def _members(self, ref: Ref) -> list[Ref]:
         role = self._snapshot.by_ref.get(ref)
         selectors = role.each("aggregationRule", "clusterRoleSelectors") if role else []
         parts = self._snapshot.known(kinds.CLUSTER_ROLE) if selectors else []
-        return [ref, *(p.ref for p in parts if any(selects(s, p.labels) for s in selectors))]
+        return [part.ref for part in parts if any(selects(s, part.labels) for s in selectors)]
 
     def grants(self, gk: GroupKind, namespace: str) -> list[Grant]:
         """Every grant to a ServiceAccount that concerns this kind in this namespace."""
@@ -132,6 +140,9 @@ def terms_for(rule: Json, kind: kinds.Kind) -> tuple[frozenset[str], bool, tuple
     names = tuple(rule.get("resourceNames") or ())
     if kind.plural in resources or "*" in resources:
         return frozenset(rule["verbs"]), kind.group in groups or kind.plural in resources, names
+    # The status of a built-in kind lets its writer change finalizers too.
+    if f"{kind.plural}/status" in resources and not kinds.is_custom(kind.group):
+        return frozenset(rule["verbs"]), True, names
     if any(resource.startswith(f"{kind.plural}/") for resource in resources):
         return frozenset(), True, names
     return None

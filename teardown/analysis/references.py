@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from teardown.model import kinds
-from teardown.model.objects import Obj
+from teardown.model.objects import Obj, dig
 from teardown.model.refs import Ref
 
 _SUFFIX = re.compile(r"(key)?(refs?|references?|names?|selector)$")
@@ -50,6 +50,8 @@ def _fits(mention: _Mention, ref: Ref) -> bool:
 
 
 class References:
+    """An index of the objects that a field might name."""
+
     def __init__(self, targets: Iterable[Ref]) -> None:
         self._by_name: dict[str, dict[str, list[Ref]]] = defaultdict(lambda: defaultdict(list))
         for ref in targets:
@@ -68,3 +70,16 @@ class References:
                 )
                 found.update(ref for shelf in shelves for ref in shelf if _fits(mention, ref))
         return found - {obj.ref}
+
+
+def inventory_ref(entry: Any) -> Ref | None:
+    """Reads an object reference, or the text form `namespace_name_group_kind`."""
+    if isinstance(entry, str) and entry.count("_") >= 3:
+        namespace, _, rest = entry.partition("_")
+        name, group, kind = rest.rsplit("_", 2)
+        return Ref(group, kind, namespace, name.replace("__", ":"))
+    meta = dig(entry, "metadata") or entry
+    if not (dig(entry, "kind") and dig(meta, "name")):
+        return None
+    group = entry.get("group") or entry.get("apiVersion", "").rpartition("/")[0]
+    return Ref(group, entry["kind"], meta.get("namespace") or "", meta["name"])

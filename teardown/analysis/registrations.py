@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 from teardown.analysis import workloads
 from teardown.model import kinds
+from teardown.model.labels import selects
 from teardown.model.objects import Json, Obj, dig
 from teardown.model.refs import Ref
 from teardown.model.snapshot import Snapshot
+from teardown.model.unseen import Check
 
 
 class Webhook(NamedTuple):
+    """One entry of a webhook configuration."""
+
     config: Obj
     spec: Json
 
@@ -34,10 +38,9 @@ class Webhook(NamedTuple):
         """Whether its label selectors let it see an object."""
         namespace = obj if obj.ref.gk == kinds.NAMESPACE else None
         if obj.ref.namespace and self.spec.get("namespaceSelector"):
-            namespace = snapshot.get(kinds.namespace_ref(obj.ref.namespace))
-        return workloads.selects(self.spec.get("objectSelector"), obj.labels) and (
-            namespace is None
-            or workloads.selects(self.spec.get("namespaceSelector"), namespace.labels)
+            namespace = snapshot.get(Check.ORDER, kinds.namespace_ref(obj.ref.namespace))
+        return selects(self.spec.get("objectSelector"), obj.labels) and (
+            namespace is None or selects(self.spec.get("namespaceSelector"), namespace.labels)
         )
 
 
@@ -62,7 +65,9 @@ def webhooks(config: Obj) -> list[Webhook]:
 
 
 def all_webhooks(snapshot: Snapshot) -> Iterator[Webhook]:
-    for config in sorted(snapshot.bodies(kinds.WEBHOOK_CONFIGS), key=lambda obj: obj.ref):
+    for config in sorted(
+        snapshot.bodies(Check.ORDER, kinds.WEBHOOK_CONFIGS), key=lambda obj: obj.ref
+    ):
         yield from webhooks(config)
 
 
@@ -73,26 +78,26 @@ def services(obj: Obj) -> list[Ref | None]:
     if obj.ref.gk == kinds.CRD:
         reference = obj.field("spec", "conversion", "webhook", "clientConfig", "service")
     else:
-        reference = obj.field("spec", "service")
+        reference = obj.field("spec", "service") if obj.ref.gk == kinds.API_SERVICE else None
     return [_service(reference)] if reference else []
 
 
 def converted_crds(snapshot: Snapshot) -> list[Obj]:
     """CRDs that may call a converter. Reading every CRD to find out would cost megabytes."""
     several = [k for k in snapshot.catalog.stored() if kinds.is_custom(k.group) and k.versions[1:]]
-    crds = (snapshot.get(kind.crd) for kind in several)
+    crds = (snapshot.get(Check.USERS, kind.crd) for kind in several)
     return [crd for crd in crds if crd and services(crd)]
 
 
 def outage(snapshot: Snapshot, ref: Ref | None) -> str | None:
     """Why a Service cannot answer, if that is certain."""
-    service = snapshot.get(ref) if ref else None
+    service = snapshot.get(Check.ORDER, ref) if ref else None
     if ref is None or service is None:
         return f"{ref} does not exist" if ref and snapshot.is_absent(ref) else None
     # Without a selector, someone else routes the traffic, and only a call can tell.
     if not service.field("spec", "selector"):
         return None
-    slices = snapshot.objects(kinds.ENDPOINT_SLICE, ref.namespace, bodies=True)
+    slices = snapshot.objects(Check.ORDER, kinds.ENDPOINT_SLICE, ref.namespace, bodies=True)
     if not snapshot.covers(kinds.ENDPOINT_SLICE, ref.namespace) or any(
         dig(endpoint, "conditions", "ready") is not False
         for part in slices
@@ -113,11 +118,15 @@ def is_dead(snapshot: Snapshot, registration: Obj) -> bool:
 
 def backends(snapshot: Snapshot, ref: Ref) -> list[Obj]:
     """The workloads whose Pods a Service selects."""
-    service = snapshot.get(ref)
+    service = snapshot.get(Check.ORDER, ref)
     selector = service.field("spec", "selector") if service else None
     return [
         workload
-        for workload in (snapshot.bodies(kinds.WORKLOADS, ref.namespace) if selector else [])
+        for workload in (
+            snapshot.bodies(Check.ORDER, kinds.WORKLOADS, ref.namespace) if selector else []
+        )
         if workloads.is_top(snapshot, workload)
-        and workloads.has_labels(dig(workloads.template(workload), "metadata", "labels"), selector)
+        and selects(
+            {"matchLabels": selector}, dig(workloads.template(workload), "metadata", "labels")
+        )
     ]

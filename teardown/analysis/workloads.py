@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from teardown.analysis.graphs import closure
+from teardown.analysis.graphs import related
 from teardown.model import kinds
-from teardown.model.objects import Json, Obj, dig
+from teardown.model.objects import Json, Obj, dig, values_at
 from teardown.model.refs import GroupKind, Ref
-from teardown.model.selectors import values_at
 from teardown.model.snapshot import Snapshot
+from teardown.model.unseen import Check
 
 _VOLUME_SOURCES = (
     ("secret", "secretName", kinds.SECRET),
@@ -86,14 +86,15 @@ def claims_of(snapshot: Snapshot, stateful_set: Obj) -> list[Obj]:
     """The claims made from a StatefulSet's templates."""
     templates = stateful_set.each("spec", "volumeClaimTemplates")
     stems = {f"{dig(t, 'metadata', 'name')}-{stateful_set.ref.name}" for t in templates}
-    claims = snapshot.objects(kinds.CLAIM, stateful_set.ref.namespace) if stems else []
+    claims = (
+        snapshot.objects(Check.LEFTOVERS, kinds.CLAIM, stateful_set.ref.namespace) if stems else []
+    )
     names = ((claim, claim.ref.name.rpartition("-")) for claim in claims)
     return [claim for claim, (stem, _, ordinal) in names if stem in stems and ordinal.isdigit()]
 
 
 def _parent(snapshot: Snapshot, workload: Obj) -> Obj | None:
-    parents = (snapshot.by_uid.get(o.uid) for o in workload.owners if o.gk in kinds.WORKLOADS)
-    return next((parent for parent in parents if parent), None)
+    return next((owner for owner in snapshot.owners(workload) if is_workload(owner.ref)), None)
 
 
 def is_top(snapshot: Snapshot, workload: Obj) -> bool:
@@ -109,10 +110,9 @@ def top(snapshot: Snapshot, workload: Obj) -> Obj:
 
 def family(snapshot: Snapshot, workload: Obj) -> list[Obj]:
     """A workload, with the workloads and Pods that it made."""
-    uids = closure(
-        [workload.uid], lambda uid: (d.uid for d in snapshot.dependents(uid) if is_workload(d.ref))
+    return related(
+        [workload], lambda obj: (d for d in snapshot.dependents(obj) if is_workload(d.ref))
     )
-    return [snapshot.by_uid[uid] for uid in uids]
 
 
 def pods(snapshot: Snapshot, workload: Obj) -> list[Obj]:
@@ -126,7 +126,7 @@ def is_ready(pod: Obj) -> bool:
 
 def is_running(snapshot: Snapshot, workload: Obj) -> bool:
     """Whether one of its Pods is ready, or still within its grace period."""
-    snapshot.bodies(kinds.WORKLOADS, workload.ref.namespace)
+    snapshot.bodies(Check.CONTROLLERS, kinds.WORKLOADS, workload.ref.namespace)
     return any(
         is_ready(pod) if pod.deletion is None else pod.deletion > snapshot.now
         for pod in pods(snapshot, workload)
@@ -136,26 +136,10 @@ def is_running(snapshot: Snapshot, workload: Obj) -> bool:
 def may_be_running(snapshot: Snapshot, workload: Obj) -> bool:
     """Running, or its Pods could not be looked for."""
     chain = (kinds.REPLICA_SET, kinds.POD)
-    unseen = [snapshot.failure(gk, workload.ref.namespace, bodies=True) for gk in chain]
+    unseen = [snapshot.unlisted(gk, workload.ref.namespace, bodies=True) for gk in chain]
     return is_running(snapshot, workload) or any(unseen)
 
 
 def container_states(pod: Obj) -> Iterator[Json]:
     yield from pod.each("status", "initContainerStatuses")
     yield from pod.each("status", "containerStatuses")
-
-
-def has_labels(labels: Any, wanted: Any) -> bool:
-    return all((labels or {}).get(key) == value for key, value in (wanted or {}).items())
-
-
-def selects(selector: Json | None, labels: Any) -> bool:
-    """Evaluates a LabelSelector. An empty one selects everything."""
-    selector = selector or {}
-    for term in selector.get("matchExpressions") or ():
-        value = labels.get(term["key"])
-        by_value = term["operator"] in ("In", "NotIn")
-        holds = value in term["values"] if by_value else value is not None
-        if holds != (term["operator"] in ("In", "Exists")):
-            return False
-    return has_labels(labels, selector.get("matchLabels"))

@@ -14,16 +14,17 @@ import click
 from teardown.cli.dispatcher import EventDispatcher
 from teardown.cli.invocation import TARGETS, Values, connection_words, read_options, read_targets
 from teardown.cli.plan import check_applicable
-from teardown.cli.session import Interrupted, Session, TimedOut
+from teardown.cli.session import Session
 from teardown.model import words
-from teardown.model.errors import BadInput, Refused
-from teardown.model.events import Event, Notice, Planned, Summary
-from teardown.model.plan import Plan
+from teardown.model.errors import BadInput, Interrupted, Refused, TimedOut
+from teardown.model.events import Event, Notice, Planned
+from teardown.model.plan import Plan, SavedPlan
 from teardown.model.request import Options
 from teardown.run import saved
 from teardown.run.dry_run import dry_run_on_server
-from teardown.run.planning import Prepared, prepare
+from teardown.run.judge import Judge
 from teardown.run.scheduler import Scheduler
+from teardown.run.summary import Ending
 from teardown.views.backup import show_backup
 from teardown.views.log import remark
 from teardown.views.review import review
@@ -46,6 +47,8 @@ def run_apply(values: Values) -> int:
 
 
 class _Apply:
+    """Plans, shows the review, asks, and runs."""
+
     def __init__(self, values: Values) -> None:
         self.values = values
         self.session = session = Session(values)
@@ -54,34 +57,40 @@ class _Apply:
         self.prose = session.diagnostics if self.dispatcher.setting.as_events else session.results
         self._time_left: float = values["timeout"] or math.inf
 
-    def run(self) -> Summary:
+    def run(self) -> int:
         values, session = self.values, self.session
         asks = not (values["yes"] or values["dry_run"])
         if asks and (not os.isatty(0) or "-" in values["files"]):
             raise BadInput("There is no terminal to ask on. Add --yes, or use --dry-run.")
-        prepared = self._prepare()
-        plan = prepared.plan
+        judge = self._prepare()
+        self._review(judge.plan)
+        if asks and judge.plan.steps:
+            judge = self._confirmed(judge)
+        if values["dry_run"]:
+            ending = self._dry_run(judge)
+        else:
+            if values["backup"] and judge.plan.steps:
+                self._back_up(judge, Path(values["backup"]))
+            ending = session.wait(self._carry_out(judge))
+        summary = self.dispatcher.finish(ending)
+        show_summary(summary, self.prose, session.diagnostics, connection_words(values))
+        return summary.exit_code
+
+    def _review(self, plan: Plan) -> None:
         self.emit(Planned(plan))
-        self.prose.lines([*review(plan, self.prose.width, verbose=values["verbose"]), []])
+        self.prose.lines([*review(plan, self.prose.width, verbose=self.values["verbose"]), []])
         check_applicable(plan)
 
-        if values["dry_run"]:
-            summary = self._dry_run(prepared)
-        elif asks and plan.steps and not self._confirmed(plan):
-            raise Refused("Not confirmed. Nothing was changed.")
-        else:
-            if values["backup"] and plan.steps:
-                self._back_up(prepared, Path(values["backup"]))
-            summary = session.wait(self._carry_out(prepared))
-        show_summary(summary, self.prose, session.diagnostics, connection_words(values))
-        return summary
+    def _plan_again(self, earlier: SavedPlan) -> Judge:
+        planning = Judge.plan_for(self.session.api, earlier.request, earlier.plan.options, earlier)
+        return self._in_time("planning", planning)
 
-    def _prepare(self) -> Prepared:
+    def _prepare(self) -> Judge:
         values, session = self.values, self.session
         options, names = read_options(values), values["names"]
         if len(names) != 1 or not Path(names[0]).is_file():
             targets = session.in_namespace(read_targets(values))
-            return self._in_time("planning", prepare(session.api, targets, options))
+            return self._in_time("planning", Judge.plan_for(session.api, targets, options))
         document = saved.load(Path(names[0]))
         changed = [
             name
@@ -95,7 +104,7 @@ class _Apply:
                 "A saved plan already holds its targets, namespace and options. "
                 "To change them, plan again."
             )
-        return self._in_time("planning", saved.resume(session.api, document))
+        return self._plan_again(document)
 
     def _in_time(self, doing: str, job: Awaitable[T]) -> T:
         """Every stage draws on the one --timeout. The prompt does not."""
@@ -109,27 +118,34 @@ class _Apply:
         finally:
             self._time_left -= time.monotonic() - began
 
-    def _confirmed(self, plan: Plan) -> bool:
-        count = words.count(sum(1 for _ in plan.items()), "object")
-        question = f"Remove {count} from {plain(plan.cluster.name)}?"
-        return click.confirm(question, err=True)
+    def _confirmed(self, judge: Judge) -> Judge:
+        """The prompt may have been open for hours, so what runs is a new plan that fits the old."""
+        count = words.count(sum(1 for _ in judge.plan.items()), "object")
+        if not click.confirm(f"Remove {count} from {plain(judge.plan.cluster.name)}?", err=True):
+            raise Refused("Not confirmed. Nothing was changed.")
+        fresh = self._plan_again(judge.saved)
+        if fresh.plan.refusals:
+            self._review(fresh.plan)
+        elif fresh.plan != judge.plan:
+            self.emit(Planned(fresh.plan))
+        return fresh
 
-    def _back_up(self, prepared: Prepared, folder: Path) -> None:
+    def _back_up(self, judge: Judge, folder: Path) -> None:
         from teardown.run.backup import back_up
 
-        restore = self._in_time("backing up", back_up(prepared, folder))
+        restore = self._in_time("backing up", back_up(judge, folder))
         show_backup(restore, self.session.diagnostics, connection_words(self.values))
 
-    def _dry_run(self, prepared: Prepared) -> Summary:
+    def _dry_run(self, judge: Judge) -> Ending:
         def emit(event: Event) -> None:
             self.session.diagnostics.say(remark(event), "yellow")
             self.emit(event)
 
         on_server = self.values["dry_run"] == "server"
-        causes = self._in_time("checking", dry_run_on_server(prepared, emit)) if on_server else ()
-        return Summary(outcome="dry-run", exit_code=1 if causes else 0, causes=causes)
+        causes = self._in_time("checking", dry_run_on_server(judge, emit)) if on_server else ()
+        return Ending("dry-run", causes)
 
-    async def _carry_out(self, prepared: Prepared) -> Summary:
+    async def _carry_out(self, judge: Judge) -> Ending:
         loop = asyncio.get_running_loop()
         interrupt: asyncio.Future[int] = loop.create_future()
 
@@ -143,10 +159,10 @@ class _Apply:
                 Notice("Stopping: finishing the writes in flight. A second signal exits at once.")
             )
 
-        with self.dispatcher.progress(prepared.plan) as view:
+        with self.dispatcher.progress(judge.plan) as view:
             for number in _SIGNALS:
                 loop.add_signal_handler(number, on_signal, number)
-            scheduler = Scheduler(prepared, self.emit, self._time_left)
+            scheduler = Scheduler(judge, self.emit, self._time_left)
             running = asyncio.create_task(scheduler.run(interrupt))
             while not (await asyncio.wait([running], timeout=_TICK))[0]:
                 view.tick()

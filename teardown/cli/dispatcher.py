@@ -1,28 +1,22 @@
 """Hands a command's events to its views, and sees that a summary always ends them."""
 
 import os
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 from teardown.cli.invocation import connection_words
-from teardown.cli.session import Interrupted, Session, TimedOut
-from teardown.model.errors import BadInput, Refused, TeardownError
-from teardown.model.events import Cause, Event, Gone, Leak, Outcome, Planned, Stripped, Summary
+from teardown.cli.session import Session
+from teardown.model.errors import TeardownError
+from teardown.model.events import Event, Summary
 from teardown.model.plan import Plan
-from teardown.model.refs import Ref
+from teardown.run.summary import Ending, Tally
 from teardown.views.registry import open_progress, open_views
 from teardown.views.view import ProgressView, Setting, View
 
-_OUTCOMES: dict[type[TeardownError], Outcome] = {
-    BadInput: "invalid",
-    Refused: "refused",
-    Interrupted: "interrupted",
-    TimedOut: "timeout",
-}
-
 
 class EventDispatcher:
+    """Opens the views that the options ask for, and shows each event to all of them."""
+
     def __init__(self, command: str, session: Session) -> None:
         values = session.values
         self._session = session
@@ -36,18 +30,15 @@ class EventDispatcher:
             step_summary=os.environ.get("GITHUB_STEP_SUMMARY", ""),
         )
         self._views: list[View] = []
-        self._plan: Plan | None = None
-        self._began: float | None = None
-        self._gone: list[Ref] = []
-        self._leaks: list[Leak] = []
+        self._tally = Tally()
 
-    def main(self, work: Callable[[], Summary]) -> int:
+    def main(self, work: Callable[[], int]) -> int:
+        """`work` returns what `finish` gives it. If it fails, the summary is made here."""
+
         def watched() -> int:
             for view in open_views(self.setting):
                 self._views.append(view)
-            summary = work()
-            self.emit(summary)
-            return summary.exit_code
+            return work()
 
         try:
             return self._session.main(watched, self.cut_short)
@@ -57,21 +48,12 @@ class EventDispatcher:
             raise
 
     def emit(self, event: Event) -> None:
-        match event:
-            case Planned():
-                self._plan = event.plan
-            case Gone():
-                self._gone.append(event.ref)
-            case Stripped():
-                self._leaks.append(Leak(event.ref, event.finalizer))
+        self._tally.show(event)
         for view in self._views:
             view.show(event)
-        if isinstance(event, Summary):
-            self._views.clear()
 
     @contextmanager
     def progress(self, plan: Plan) -> Iterator[ProgressView]:
-        self._began = time.monotonic()
         with closing(open_progress(self.setting, plan)) as view:
             self._views.append(view)
             try:
@@ -79,19 +61,11 @@ class EventDispatcher:
             finally:
                 self._views.remove(view)
 
+    def finish(self, ending: Ending) -> Summary:
+        summary = self._tally.summary(ending, self._session.requests)
+        self.emit(summary)
+        self._views.clear()
+        return summary
+
     def cut_short(self, error: TeardownError) -> None:
-        """Sums up a command that did not get to do so itself, from the events so far."""
-        known = [outcome for kind, outcome in _OUTCOMES.items() if isinstance(error, kind)]
-        plan, began, gone = self._plan, self._began, set(self._gone)
-        self.emit(
-            Summary(
-                outcome=known[0] if known else "failed",
-                exit_code=error.exit_code,
-                seconds=round(time.monotonic() - began, 3) if began else 0.0,
-                removed=len(self._gone),
-                left=tuple(i.ref for i in plan.items() if i.ref not in gone) if plan else (),
-                stripped=tuple(self._leaks),
-                refusals=tuple(plan.refusals) if plan else (),
-                causes=(Cause("error", str(error)),),
-            )
-        )
+        self.finish(Ending.of(error))

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
+from teardown.cluster.connection import Connection
 from teardown.model.conventions import NEVER_FORCED
-from teardown.model.errors import BadInput
+from teardown.model.errors import BadInput, Refused
 from teardown.model.flags import ConnectionFlags
 from teardown.model.request import Options, Targets
 from teardown.recipes.loader import load
@@ -77,6 +78,22 @@ def read_targets(values: Values) -> Targets:
         "namespace_given": bool(values["namespace"]),
     }
     return _build(Targets, values | read)
+
+
+def check_helm_environment(values: Values, connection: Connection) -> None:
+    """Helm obeys these variables, so its user may mean another release of the same name."""
+    needs_namespace = any("/" not in name for name in values["releases"])
+    settings = (
+        ("HELM_NAMESPACE", connection.namespace, "-n", values["namespace"] or not needs_namespace),
+        ("HELM_KUBECONTEXT", connection.context, "--context", values["context"]),
+        ("HELM_KUBEAPISERVER", connection.server, "--context", values["context"]),
+    )
+    for variable, used, flag, is_given in settings if values["releases"] else ():
+        if not is_given and (meant := os.environ.get(variable) or used).rstrip("/") != used:
+            raise Refused(
+                f"{variable} says {meant}, but teardown would use {used}. "
+                f"Say which with {flag}. Nothing was changed."
+            )
 
 
 def _check_is_no_file(name: str, *, beside_files: bool) -> None:

@@ -4,11 +4,12 @@ from teardown.cli.dispatcher import EventDispatcher
 from teardown.cli.invocation import Values
 from teardown.cli.plan import retire_earlier_plan
 from teardown.cli.session import Session
-from teardown.model.events import Cause, Summary
+from teardown.model.errors import BadInput
+from teardown.run.summary import Ending
 
 
 def report_misuse(command: str, values: Values, message: str) -> None:
     session = Session(values)
     retire_earlier_plan(session)
-    summary = Summary(outcome="invalid", exit_code=2, causes=(Cause("error", message),))
-    EventDispatcher(command, session).main(lambda: summary)
+    dispatcher = EventDispatcher(command, session)
+    dispatcher.main(lambda: dispatcher.finish(Ending.of(BadInput(message))).exit_code)

@@ -7,10 +7,11 @@ from teardown.cli.dispatcher import EventDispatcher
 from teardown.cli.invocation import Values, read_options, read_targets
 from teardown.cli.session import Session
 from teardown.model.errors import BadInput, Refused, TeardownError
-from teardown.model.events import Planned, Summary
-from teardown.model.plan import Plan, SavedPlan
-from teardown.run.planning import prepare
+from teardown.model.events import Planned
+from teardown.model.plan import Plan
+from teardown.run.judge import Judge
 from teardown.run.saved import is_plan, save, set_aside
+from teardown.run.summary import Ending
 from teardown.views.documents import render
 from teardown.views.review import review
 from teardown.views.text import command, path_argument
@@ -42,15 +43,15 @@ def retire_earlier_plan(session: Session) -> None:
     session.diagnostics.say(f"Nothing was saved. {fate}", "yellow")
 
 
-def _plan(session: Session, dispatcher: EventDispatcher, values: Values) -> Summary:
+def _plan(session: Session, dispatcher: EventDispatcher, values: Values) -> int:
     out = values["out"]
     if out and os.path.isfile(out) and Path(out).stat().st_size and not is_plan(Path(out)):  # noqa: PTH113
         raise BadInput(f"--out would overwrite {out}, which is not a saved plan.")
     options, targets = read_options(values), read_targets(values)
     targets = session.in_namespace(targets)
-    plan = session.wait(prepare(session.api, targets, options)).plan
+    saved = session.wait(Judge.plan_for(session.api, targets, options)).saved
+    plan = saved.plan
     dispatcher.emit(Planned(plan))
-    saved = SavedPlan(request=targets, plan=plan)
     if values["output"] == "table":
         session.results.lines(review(plan, session.results.width, verbose=values["verbose"]))
     else:
@@ -64,7 +65,7 @@ def _plan(session: Session, dispatcher: EventDispatcher, values: Values) -> Summ
         words = ["teardown", "apply", path_argument(out), *dispatcher.setting.connection]
         session.diagnostics.say(f"Saved. Run it with: {command(words)}")
     code = _SOMETHING_TO_REMOVE if values["exit_code"] and plan.steps else 0
-    return Summary(outcome="dry-run", exit_code=code)
+    return dispatcher.finish(Ending("dry-run", code=code)).exit_code
 
 
 def check_applicable(plan: Plan) -> None:

@@ -14,11 +14,11 @@ from typing import Any, NoReturn, TextIO, TypeVar
 import click
 from msgspec.structs import replace
 
-from teardown.cli.invocation import Values, connection_flags
+from teardown.cli.invocation import Values, check_helm_environment, connection_flags
 from teardown.cluster.api import Api
 from teardown.cluster.connection import connect
 from teardown.cluster.http import Http
-from teardown.model.errors import TeardownError
+from teardown.model.errors import Interrupted, TeardownError
 from teardown.model.request import Targets
 from teardown.views.text import Output
 
@@ -27,17 +27,9 @@ T = TypeVar("T")
 _DEFAULT_CONCURRENCY = 64
 
 
-class Interrupted(TeardownError):
-    def __init__(self, signal_number: int) -> None:
-        super().__init__("Interrupted.")
-        self.exit_code = 128 + signal_number
-
-
-class TimedOut(TeardownError):
-    """--timeout ran out before the first write."""
-
-
 class Session:
+    """One command's streams, event loop and connection."""
+
     def __init__(self, values: Values) -> None:
         self.values = values
         self.results, self.diagnostics = _output(sys.stdout), _output(sys.stderr)
@@ -46,7 +38,7 @@ class Session:
         self._loop.get_loop().set_exception_handler(_report_unless_expected)
 
     def main(
-        self, work: Callable[[], int], on_error: Callable[[TeardownError], None] | None = None
+        self, work: Callable[[], int], on_error: Callable[[TeardownError], object] | None = None
     ) -> int:
         signal.signal(signal.SIGTERM, _terminate)
         with self._cleanup:
@@ -89,7 +81,14 @@ class Session:
         return Api(http)
 
     def in_namespace(self, targets: Targets) -> Targets:
-        return replace(targets, namespace=self.api.http.connection.namespace)
+        connection = self.api.http.connection
+        check_helm_environment(self.values, connection)
+        is_chosen = bool(connection.chosen_namespace)
+        return replace(targets, namespace=connection.namespace, namespace_chosen=is_chosen)
+
+    @property
+    def requests(self) -> int:
+        return self.api.http.requests if "api" in vars(self) else 0
 
 
 def _output(stream: TextIO | None) -> Output:

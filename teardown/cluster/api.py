@@ -14,8 +14,10 @@ from teardown.cluster.errors import ApiError, Unrouted
 from teardown.cluster.http import JSON, Http
 from teardown.model.errors import TeardownError
 from teardown.model.kinds import CRD, Catalog, Kind, is_custom
+from teardown.model.labels import selects
 from teardown.model.objects import Json, Obj
 from teardown.model.refs import GroupKind, Ref
+from teardown.parsing.label_selectors import parse_selector
 
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
@@ -28,15 +30,18 @@ Policy = Literal["Background", "Orphan"]
 
 
 class Api:
+    """Reads and writes objects by their address."""
+
     def __init__(self, http: Http) -> None:
         self.http = http
         # Kinds are remembered after their CRD goes, so that their absence can be checked.
         self._kinds: dict[GroupKind, Kind] = {}
+        self.catalog = Catalog(())
         self._stored: dict[GroupKind, asyncio.Task[Kind]] = {}
         self._rediscovery: asyncio.Task[Catalog] | None = None
 
     async def discover(self) -> Catalog:
-        catalog = await discovery.read_catalog(self.http)
+        catalog = self.catalog = await discovery.read_catalog(self.http)
         self._kinds |= catalog.kinds
         return catalog
 
@@ -73,13 +78,16 @@ class Api:
         kind = await self.kind(gk)
         params = {key: value for key, value in selectors.items() if value}
         decode = wire.decode_page if bodies else wire.decode_metadata_page
-        return await self._list(kind, namespace, params, bodies, decode)
+        found, version = await self._list(kind, namespace, params, bodies, decode)
+        if "labelSelector" in params:  # Some aggregated servers ignore it.
+            selector = parse_selector(params["labelSelector"])
+            found = [obj for obj in found if selects(selector, obj.labels)]
+        return found, version
 
     async def documents(self, gk: GroupKind, namespace: str) -> list[Json]:
         """Whole objects, secret values included."""
-        return (await self._list(await self.kind(gk), namespace, {}, True, wire.decode_documents))[
-            0
-        ]
+        found, _ = await self._list(await self.kind(gk), namespace, {}, True, wire.decode_documents)
+        return found
 
     async def _list(
         self, kind: Kind, namespace: str, params: dict[str, str], bodies: bool, decode: Decode[T]
@@ -167,14 +175,24 @@ class Api:
         dry_run: bool = False,
     ) -> Obj | None:
         """Returns the object if it is still terminating, and None if it is gone."""
-        kind, path = await self._locate(ref)
+        pins = {name: pin for name, pin in (("uid", uid), ("resourceVersion", version)) if pin}
         # With a body, the server ignores options in the query: dryRun must go here.
-        options: Json = {
-            "propagationPolicy": policy,
-            "preconditions": {"uid": uid, "resourceVersion": version} if version else {"uid": uid},
-        }
+        options: Json = {"propagationPolicy": policy, "preconditions": pins}
         if dry_run:
             options["dryRun"] = ["All"]
+        try:
+            return await self._delete(ref, options)
+        except ApiError as error:
+            mirrors = self.catalog.with_mirrors(ref.gk)[1:]
+            if not (mirrors and error.means(403)):
+                raise
+        # A project's admin may delete only the Project, which reports success at once.
+        await self._delete(mirrors[0].ref(ref.namespace, ref.name), options)
+        live = await self.get(ref)
+        return live if live and live.uid == uid else None
+
+    async def _delete(self, ref: Ref, options: Json) -> Obj | None:
+        kind, path = await self._locate(ref)
         send = partial(self.http.send, "DELETE", path, options, accept=_METADATA)
         try:
             reply = await self._routed(kind, ref.name, send)
@@ -233,6 +251,8 @@ def finalizer_removal(obj: Obj, name: str) -> list[Json]:
 
 def _pinned(patch: Json | list[Json], uid: str) -> Json | list[Json]:
     """A UID cannot change, so a patch that states it fails on a namesake."""
+    if not uid:
+        return patch
     if isinstance(patch, list):
         return [{"op": "test", "path": "/metadata/uid", "value": uid}, *patch]
     return patch | {"metadata": patch.get("metadata", {}) | {"uid": uid}}

@@ -14,17 +14,18 @@ from teardown.cluster.proxies import is_http_url, proxy_for
 from teardown.model.errors import BadInput, TeardownError
 from teardown.model.flags import ConnectionFlags
 
-__all__ = ["Connection", "Credentials", "connect"]
-
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
 class Connection:
+    """The server, namespace and credentials that the kubeconfig and flags settle on."""
+
     def __init__(
         self, context: str, namespace: str, cluster: Cluster, user: User, flags: ConnectionFlags
     ) -> None:
         self.context = context
-        self.namespace = flags.namespace or namespace or _pod_namespace() or "default"
+        self.chosen_namespace = flags.namespace or namespace or _pod_namespace()
+        self.namespace = self.chosen_namespace or "default"
         self.server = _server_url(cluster.server)
         self.server_hostname = cluster.tls_server_name or None
         self.proxy = proxy_for(self.server, cluster.proxy_url)

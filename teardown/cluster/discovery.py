@@ -48,7 +48,7 @@ class _Discovery(Struct):
 
 async def read_catalog(http: Http) -> Catalog:
     replies = await asyncio.gather(*(http.read(p, accept=_AGGREGATED) for p in ("/api", "/apis")))
-    kinds: dict[GroupKind, Kind] = {}
+    resources: dict[str, Kind] = {}
     dead = []
     for group in (group for reply in replies for group in _groups(http, reply)):
         name = group.metadata.get("name", "")
@@ -57,10 +57,14 @@ async def read_catalog(http: Http) -> Catalog:
                 dead.append(f"{version.version}.{name}")
                 continue
             for kind in _kinds(name, version):
-                if first := kinds.get(kind.gk):
-                    kinds[kind.gk] = replace(first, versions=first.versions + kind.versions)
-                else:
-                    kinds[kind.gk] = kind
+                if first := resources.get(kind.resource):
+                    kind = replace(first, versions=first.versions + kind.versions)
+                resources[kind.resource] = kind
+    # Of two resources with one kind, the one that stores objects is what the kind means.
+    kinds: dict[GroupKind, Kind] = {}
+    for kind in sorted(resources.values(), key=lambda kind: not {"list", "delete"} <= kind.verbs):
+        named = replace(kind, kind=f"{kind.kind}/{kind.plural}") if kind.gk in kinds else kind
+        kinds[named.gk] = named
     return Catalog(kinds.values(), dead)
 
 

@@ -5,6 +5,7 @@ import re
 import msgspec
 
 from teardown.model.errors import TeardownError
+from teardown.model.unseen import Failed, Forbidden, Unseen
 
 _WEBHOOK_DOWN = re.compile(r'failed calling webhook "([^"]+)"')
 _DENIAL = re.compile(r"admission webhook .* denied|ValidatingAdmissionPolicy .* denied")
@@ -37,6 +38,8 @@ class _Status(msgspec.Struct):
 
 
 class ApiError(TeardownError):
+    """An error status. What its message means is worked out here, and nowhere else."""
+
     def __init__(self, server: str, status: int, body: bytes, retry_after: float = 0.0) -> None:
         try:
             decoded = msgspec.json.decode(body, type=_Status)
@@ -73,6 +76,11 @@ class ApiError(TeardownError):
     @property
     def dead_converter(self) -> bool:
         return "conversion webhook" in str(self)
+
+    def unseen(self, resource: str) -> Unseen:
+        if self.means(403):
+            return Forbidden(resource, str(self))
+        return Failed(resource, str(self), self.dead_converter, self.dead_webhook, self.denied)
 
     def means(self, status: int) -> bool:
         """Whether the API server itself, not a guard, gave this status."""

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from copy import copy
 from typing import TypeVar
 
 from teardown.cluster import discovery, wire
@@ -14,7 +15,6 @@ from teardown.model.snapshot import (
     EVERYTHING,
     EVERYWHERE,
     FEW_LOOKUPS,
-    Failure,
     Listing,
     Lookup,
     Permission,
@@ -22,11 +22,12 @@ from teardown.model.snapshot import (
     Query,
     Snapshot,
 )
+from teardown.model.unseen import Forbidden
 
 T = TypeVar("T")
 
 # Past this many namespaces, one list across the cluster is cheaper than one in each.
-FEW_NAMESPACES = 4
+_FEW_NAMESPACES = 4
 
 # Rules nearly always go on to read these bodies, and fetching them at once saves a round trip.
 _SMALL_BODIES = {*kinds.BINDINGS, *kinds.ROLES, *kinds.REGISTRATIONS}
@@ -34,6 +35,8 @@ _LOCAL_BODIES = {*kinds.WORKLOADS, kinds.SERVICE, kinds.CLAIM, kinds.LEASE, kind
 
 
 class Survey:
+    """A snapshot, with the connection that fills it."""
+
     def __init__(self, api: Api, snapshot: Snapshot) -> None:
         self.api = api
         self.snapshot = snapshot
@@ -47,23 +50,42 @@ class Survey:
             discovery.is_allowed(api.http, EVERYTHING),
         )
         snapshot = Snapshot(cluster, caller, catalog, time.time())
-        snapshot.answers[EVERYTHING] = _verdict(is_admin)
+        snapshot.answers[EVERYTHING] = None if is_admin else Forbidden()
         return cls(api, snapshot)
 
-    async def afresh(self, *, discover: bool = False) -> "Survey":
-        """An empty survey of the same cluster, for looking again."""
+    def afresh(self) -> "Survey":
+        """An empty survey of the same cluster, which need not ask what the caller may do."""
         old = self.snapshot
-        catalog = await self.api.discover() if discover else old.catalog
-        return Survey(self.api, Snapshot(old.cluster, old.caller, catalog, time.time()))
+        snapshot = Snapshot(old.cluster, old.caller, self.api.catalog, time.time())
+        snapshot.answers = {
+            query: answer
+            for query, answer in old.answers.items()
+            if isinstance(query, Permission) or isinstance(answer, Forbidden)
+        }
+        return Survey(self.api, snapshot)
 
     async def settle(self, reading: Callable[[Snapshot], T]) -> T:
         """Repeats a pure reading of the snapshot until it asks for nothing more."""
         while True:
             self.snapshot.wanted.clear()
+            self.snapshot.gaps.clear()
             result = reading(self.snapshot)
             if not self.snapshot.wanted:
                 return result
             await asyncio.gather(*map(self._answer, self._merged(self.snapshot.wanted)))
+
+    async def fetch_ahead(self, reading: Callable[[Snapshot], object], earlier: Snapshot) -> None:
+        """Fetches discovery, and what a reading asks of an earlier snapshot, in one round trip."""
+        snapshot, guess = self.snapshot, copy(earlier)
+        guess.catalog, guess.answers, guess.gone = snapshot.catalog, snapshot.answers, snapshot.gone
+        guess.wanted, guess.gaps = set(), snapshot.gaps
+        reading(guess)
+        tasks = {q: asyncio.create_task(self._answer(q)) for q in self._merged(guess.wanted)}
+        catalog = await self.api.discover()
+        for query in [q for q in tasks if isinstance(q, Listing) and not catalog.get(q.gk)]:
+            tasks.pop(query).cancel()
+        await asyncio.gather(*tasks.values())
+        snapshot.catalog = catalog
 
     def _merged(self, queries: Iterable[Query]) -> set[Query]:
         """Trades many narrow questions for one wide one, unless that one has failed."""
@@ -78,48 +100,54 @@ class Survey:
             else:
                 merged.add(query)
 
-        listings = [query for query in merged if isinstance(query, Listing) and not query.fields]
+        listings = [q for q in merged if isinstance(q, Listing) and not (q.fields or q.labels)]
         spread = Counter((listing.gk, listing.bodies) for listing in listings)
         for narrow in listings:
             wide = Listing(narrow.gk, EVERYWHERE, narrow.bodies)
-            crowded = spread[narrow.gk, narrow.bodies] > FEW_NAMESPACES
+            crowded = spread[narrow.gk, narrow.bodies] > _FEW_NAMESPACES
             if wide not in tried and (crowded or wide in merged):
                 merged.discard(narrow)
                 merged.add(wide)
-        for listing in [query for query in merged if isinstance(query, Listing) and query.bodies]:
-            merged.discard(Listing(listing.gk, listing.namespace))
+        for listing in [query for query in merged if isinstance(query, Listing)]:
+            wider = Listing(listing.gk, listing.namespace, bodies=not listing.labels)
+            if wider != listing and wider in merged and not listing.fields:
+                merged.discard(listing)
         return merged
 
     async def _answer(self, query: Query) -> None:
-        snapshot = self.snapshot
-        failure = None
+        snapshot, answer = self.snapshot, None
+        if isinstance(query, Permission):
+            allowed = await discovery.is_allowed(self.api.http, query)
+            snapshot.answers[query] = None if allowed else Forbidden()
+            return
+        kind = snapshot.catalog.kinds[query.gk if isinstance(query, Listing) else query.ref.gk]
         try:
             match query:
                 case Listing():
-                    await self._list(query)
+                    await self._list(query, wire.holds_secrets(kind))
                 case Lookup():
-                    obj = await self.api.get(query.ref)
-                    snapshot.add([obj] if obj else [])
-                case Permission():
-                    failure = _verdict(await discovery.is_allowed(self.api.http, query))
+                    snapshot.add(filter(None, [await self.api.get(query.ref)]))
                 case Probe():
                     await self._probe(query)
         except ApiError as error:
-            failure = Failure(str(error), forbidden=error.means(403))
-        snapshot.answers[query] = failure
+            answer = error.unseen(kind.resource)
+        snapshot.answers[query] = answer
 
-    async def _list(self, listing: Listing) -> None:
-        gk, namespace = listing.gk, listing.namespace
-        bodies = listing.bodies or gk in _SMALL_BODIES or (gk in _LOCAL_BODIES and bool(namespace))
-        sealed = wire.holds_secrets(await self.api.kind(gk))
-        objects, _ = await self.api.list_all(
-            gk, namespace, bodies=bodies and not sealed, fieldSelector=listing.fields
+    async def _list(self, listing: Listing, sealed: bool) -> None:
+        gk, namespace, fields, labels = (
+            listing.gk,
+            listing.namespace,
+            listing.fields,
+            listing.labels,
         )
-        if sealed:
-            for obj in objects:
-                obj.body = {}
+        bodies = listing.bodies or gk in _SMALL_BODIES or (gk in _LOCAL_BODIES and bool(namespace))
+        objects, _ = await self.api.list_all(
+            gk, namespace, bodies=bodies and not sealed, fieldSelector=fields, labelSelector=labels
+        )
+        for obj in objects if sealed else ():
+            obj.body = {}
         self.snapshot.add(objects)
-        if bodies and not listing.fields:
+        if bodies and not (fields or labels):
             self.snapshot.answers[Listing(gk, namespace, True)] = None
 
     async def _probe(self, probe: Probe) -> None:
@@ -128,7 +156,3 @@ class Survey:
             await self.api.patch(obj, finalizer_removal(obj, probe.finalizer), dry_run=True)
         else:
             await self.api.delete(obj.ref, obj.uid, dry_run=True)
-
-
-def _verdict(allowed: bool) -> Failure | None:
-    return None if allowed else Failure("not permitted", forbidden=True)

@@ -6,8 +6,7 @@ from collections.abc import Container, Iterable
 
 from teardown.cluster.api import Api
 from teardown.cluster.errors import ApiError, Unreachable
-from teardown.cluster.survey import FEW_NAMESPACES
-from teardown.model.objects import Obj
+from teardown.model.objects import Identity, Obj
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.snapshot import EVERYWHERE
 
@@ -18,25 +17,20 @@ Scope = tuple[GroupKind, str]
 
 
 class Tracker:
-    def __init__(self, api: Api, expected: Iterable[Ref], surveyed: Container[str]) -> None:
+    """Waits for objects to go. `surveyed` are those that are older than any list made here."""
+
+    def __init__(self, api: Api, expected: Iterable[Ref], surveyed: Container[Identity]) -> None:
         self._api = api
         self._surveyed = surveyed
         self._namespaces: dict[GroupKind, set[str]] = defaultdict(set)
         for ref in expected:
             self._namespaces[ref.gk].add(ref.namespace)
-        self._everywhere = {namespace for kind in self._namespaces.values() for namespace in kind}
         self._narrow_only: set[GroupKind] = set()
         self._follows: dict[Scope, _Follow] = {}
-        self._running_lists: dict[Scope, asyncio.Task[list[Obj]]] = {}
-        self._next_lists: dict[Scope, asyncio.Task[list[Obj]]] = {}
 
     def close(self) -> None:
-        for task in (
-            *(follow.task for follow in self._follows.values()),
-            *self._running_lists.values(),
-            *self._next_lists.values(),
-        ):
-            task.cancel()
+        for follow in self._follows.values():
+            follow.task.cancel()
 
     async def gone(self, obj: Obj) -> None:
         """Returns once this very object no longer exists."""
@@ -46,7 +40,7 @@ class Tracker:
         if scope not in self._follows or self._follows[scope].task.done():
             self._follows[scope] = _Follow(self._api, scope)
         try:
-            await self._follows[scope].absence(obj.uid, obj.uid in self._surveyed)
+            await self._follows[scope].absence(obj.id, obj.id in self._surveyed)
         except ApiError as error:
             if error.status != 403:
                 raise
@@ -56,32 +50,10 @@ class Tracker:
             while (live := await self._api.get(obj.ref)) and live.uid == obj.uid:
                 await asyncio.sleep(_POLL)
 
-    def abandon(self, uid: str, error: Exception) -> None:
+    def abandon(self, key: Identity, error: Exception) -> None:
         """Makes whoever waits for an object raise instead."""
         for follow in self._follows.values():
-            follow.fail([uid], error)
-
-    async def current(self, gk: GroupKind, namespace: str) -> list[Obj]:
-        """A list begun after this call. Callers that arrive together share one."""
-        wide = len(self._everywhere) > FEW_NAMESPACES and gk not in self._narrow_only
-        scope = (gk, EVERYWHERE if wide else namespace)
-        if scope not in self._next_lists:
-            self._next_lists[scope] = asyncio.create_task(self._list(scope))
-        try:
-            objects = await asyncio.shield(self._next_lists[scope])
-        except ApiError as error:
-            if error.status != 403 or scope[1] == namespace:
-                raise
-            self._narrow_only.add(gk)
-            return await self.current(gk, namespace)
-        return [obj for obj in objects if namespace in (EVERYWHERE, obj.ref.namespace)]
-
-    async def _list(self, scope: Scope) -> list[Obj]:
-        if running := self._running_lists.get(scope):
-            await asyncio.wait([running])
-        self._running_lists[scope] = self._next_lists.pop(scope)
-        objects, _ = await self._api.list_all(*scope)
-        return objects
+            follow.fail([key], error)
 
 
 class _Follow:
@@ -90,29 +62,29 @@ class _Follow:
     def __init__(self, api: Api, scope: Scope) -> None:
         self._api = api
         self._scope = scope
-        self._waiters: dict[str, list[asyncio.Future[None]]] = defaultdict(list)
-        self._present: set[str] = set()
-        self._deleted: set[str] = set()
-        self._older: set[str] = set()
+        self._waiters: dict[Identity, list[asyncio.Future[None]]] = defaultdict(list)
+        self._present: set[Identity] = set()
+        self._deleted: set[Identity] = set()
+        self._older: set[Identity] = set()
         self._listed = False
         self._doubt = asyncio.Event()
         self.task = asyncio.create_task(self._run())
 
-    async def absence(self, uid: str, older_than_lists: bool) -> None:
-        if uid in self._deleted or (older_than_lists and self._listed and uid not in self._present):
+    async def absence(self, key: Identity, older_than_lists: bool) -> None:
+        if key in self._deleted or (older_than_lists and self._listed and key not in self._present):
             return
         if older_than_lists:
-            self._older.add(uid)
+            self._older.add(key)
         waiter = asyncio.get_running_loop().create_future()
-        self._waiters[uid].append(waiter)
-        if uid not in self._present:
+        self._waiters[key].append(waiter)
+        if key not in self._present:
             self._doubt.set()
         await waiter
 
-    def _depart(self, uid: str) -> None:
-        self._deleted.add(uid)
-        self._present.discard(uid)
-        for waiter in self._waiters.pop(uid, ()):
+    def _depart(self, key: Identity) -> None:
+        self._deleted.add(key)
+        self._present.discard(key)
+        for waiter in self._waiters.pop(key, ()):
             if not waiter.done():
                 waiter.set_result(None)
 
@@ -123,18 +95,18 @@ class _Follow:
         except Exception as error:
             self.fail(list(self._waiters), error)
 
-    def fail(self, uids: list[str], error: Exception) -> None:
-        for waiter in (waiter for uid in uids for waiter in self._waiters.pop(uid, ())):
+    def fail(self, keys: list[Identity], error: Exception) -> None:
+        for waiter in (waiter for key in keys for waiter in self._waiters.pop(key, ())):
             if not waiter.done():
                 waiter.set_exception(error)
 
     async def _list_and_watch(self) -> None:
         known = self._present | self._waiters.keys()
         objects, version = await self._api.list_all(*self._scope)
-        self._present = {obj.uid for obj in objects}
+        self._present = {obj.id for obj in objects}
         self._listed = True
-        for uid in (known | self._older) - self._present:
-            self._depart(uid)
+        for key in (known | self._older) - self._present:
+            self._depart(key)
         # Either ends in a new list: the watch breaking, or a wait that it can never answer.
         tasks = [asyncio.create_task(job) for job in (self._watch(version), self._doubted())]
         try:
@@ -154,9 +126,9 @@ class _Follow:
         try:
             async for change, obj in self._api.watch(*self._scope, version):
                 if change == "DELETED":
-                    self._depart(obj.uid)
+                    self._depart(obj.id)
                 elif change != "BOOKMARK":
-                    self._present.add(obj.uid)
+                    self._present.add(obj.id)
         except ApiError as error:
             pause = _RECONNECT if error.status == 410 else max(_POLL, error.retry_after)
         except Unreachable:

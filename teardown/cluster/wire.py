@@ -94,7 +94,8 @@ def decode_page(kind: Kind, data: bytes) -> tuple[list[Obj], ListMetadata]:
 
 def decode_documents(kind: Kind, data: bytes) -> tuple[list[Json], ListMetadata]:
     page = json.decode(data, type=Page[Json])
-    header = {"apiVersion": kind.api_version, "kind": kind.kind}  # Items of a list omit it.
+    # Items of a list omit these.
+    header = {"apiVersion": kind.api_version, "kind": kind.kind.partition("/")[0]}
     return [header | item for item in page.items or ()], page.metadata
 
 
@@ -141,14 +142,14 @@ def to_object(kind: Kind, meta: Metadata) -> Obj:
 
 
 def _writers(meta: Metadata) -> tuple[Writer, ...]:
-    entries = meta.managed_fields or ()
-    return _shared_writers(
-        tuple(
-            (entry.manager, _finalizers_in(entry.fields) if meta.finalizers else ())
-            for entry in entries
-            if not entry.subresource
-        )
+    """Those that wrote only a subresource are left out, unless they added a finalizer by it."""
+    entries = (
+        (entry.manager, added)
+        for entry in meta.managed_fields or ()
+        if (added := _finalizers_in(entry.fields) if meta.finalizers else ())
+        or not entry.subresource
     )
+    return _shared_writers(tuple(entries))
 
 
 def _finalizers_in(fields: Raw) -> tuple[str, ...]:

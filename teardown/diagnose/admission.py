@@ -6,20 +6,19 @@ from teardown.analysis import registrations
 from teardown.analysis.registrations import Webhook
 from teardown.diagnose import commands
 from teardown.model import kinds
+from teardown.model.causes import Cause, Code
 from teardown.model.conventions import custom_finalizers
-from teardown.model.events import Cause
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
 from teardown.model.snapshot import Probe, Snapshot
+from teardown.model.unseen import Check, Failed
 
-DEAD_WEBHOOK = "dead-webhook"
-DEAD_API = "dead-apiservice"
 _NO_CONVERSION = '{"spec":{"conversion":{"strategy":"None","webhook":null}}}'
 
 
 def dead_webhook(snapshot: Snapshot, webhook: Webhook, evidence: str) -> Cause:
     return Cause(
-        DEAD_WEBHOOK,
+        Code.DEAD_WEBHOOK,
         f"webhook {webhook.name} of {webhook.config.ref} does not answer, and fails closed",
         webhook.config.ref,
         (evidence,),
@@ -50,29 +49,34 @@ def webhooks_in_the_way(snapshot: Snapshot, obj: Obj, *, probe: bool) -> Iterato
 
 def _probed(snapshot: Snapshot, obj: Obj) -> Iterator[Cause]:
     finalizers = custom_finalizers(obj)[:1] if obj.terminating else [""]
-    for failure in filter(None, (snapshot.ask(Probe(obj.ref, name)) for name in finalizers)):
+    for failure in (snapshot.ask(Probe(obj.ref, name)) for name in finalizers):
+        if not isinstance(failure, Failed):
+            continue
         named = [
             w for w in registrations.all_webhooks(snapshot) if f'"{w.name}"' in failure.message
         ]
-        if named and "failed calling webhook" in failure.message:
+        if named and failure.dead_webhook:
             yield dead_webhook(snapshot, named[0], failure.message)
-        elif "denied" in failure.message:
+        elif failure.denied:
             yield denial(failure.message, named[0].config.ref if named else None)
 
 
 def denial(message: str, ref: Ref | None = None) -> Cause:
     return Cause(
-        "denied", "an admission guard refuses: meet its condition, then run again", ref, (message,)
+        Code.DENIED,
+        "an admission guard refuses: meet its condition, then run again",
+        ref,
+        (message,),
     )
 
 
 def dead_api_services(snapshot: Snapshot) -> Iterator[Cause]:
     for name in sorted(snapshot.catalog.dead):
         ref = Ref(*kinds.API_SERVICE, "", name)
-        service = snapshot.get(ref)
+        service = snapshot.get(Check.HINT, ref)
         message = service.condition("Available").get("message") if service else None
         yield Cause(
-            DEAD_API,
+            Code.DEAD_APISERVICE,
             f"{ref} does not answer, which stalls every terminating namespace",
             ref,
             (message,) if message else (),
@@ -83,16 +87,16 @@ def dead_api_services(snapshot: Snapshot) -> Iterator[Cause]:
 
 
 def unlistable(snapshot: Snapshot, kind: kinds.Kind, namespace: str) -> Iterator[Cause]:
-    failure = snapshot.failure(kind.gk, namespace)
-    if failure and "conversion webhook" in failure.message:
+    failure = snapshot.unlisted(kind.gk, namespace)
+    if isinstance(failure, Failed) and failure.dead_converter:
         yield dead_converter(snapshot, kind.crd, failure.message)
     elif failure:
-        yield Cause("unseen", f"{kind.resource} cannot be listed", evidence=(failure.message,))
+        yield Cause(Code.UNSEEN, f"{kind.resource} cannot be listed", evidence=(failure.message,))
 
 
 def dead_converter(snapshot: Snapshot, crd: Ref, evidence: str) -> Cause:
     return Cause(
-        "dead-converter",
+        Code.DEAD_CONVERTER,
         f"the conversion webhook of {crd} does not answer",
         crd,
         (evidence,),

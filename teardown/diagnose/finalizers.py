@@ -5,9 +5,10 @@ from teardown.analysis.controllers import adders
 from teardown.analysis.liveness import Liveness, State
 from teardown.diagnose import commands
 from teardown.model import kinds, words
-from teardown.model.events import Cause
+from teardown.model.causes import Cause, Code
 from teardown.model.objects import Obj, dig
 from teardown.model.snapshot import Listing, Snapshot
+from teardown.model.unseen import Check
 
 _MOST_EVENTS = 3
 
@@ -45,7 +46,7 @@ def explain_finalizer(liveness: Liveness, obj: Obj, name: str) -> Cause:
             text, fix = "its controller is unknown", force
             evidence.append("you may not read the RBAC, workloads or Leases that would show it")
     return Cause(
-        f"controller-{state}",
+        Code[f"CONTROLLER_{state.name}"],
         f"finalizer {name}: {text}",
         evidence=(
             *evidence,
@@ -60,7 +61,11 @@ def explain_finalizer(liveness: Liveness, obj: Obj, name: str) -> Cause:
 def _warning(snapshot: Snapshot, obj: Obj, name: str, state: State) -> str:
     if state == State.ALIVE:
         return ""
-    pending = [o for o in snapshot.objects(obj.ref.gk) if o.terminating and name in o.finalizers]
+    pending = [
+        o
+        for o in snapshot.objects(Check.HINT, obj.ref.gk)
+        if o.terminating and name in o.finalizers
+    ]
     return (
         "Stripping skips the cleanup, and may leak what it manages. Restoring the controller "
         f"carries out every pending deletion ({words.describe([o.ref for o in pending or [obj]])})."
@@ -69,7 +74,7 @@ def _warning(snapshot: Snapshot, obj: Obj, name: str, state: State) -> str:
 
 def _closed_namespace(snapshot: Snapshot, obj: Obj, state: State) -> list[str]:
     asked = state == State.ALIVE and obj.ref.namespace
-    namespace = snapshot.get(kinds.namespace_ref(obj.ref.namespace)) if asked else None
+    namespace = snapshot.get(Check.HINT, kinds.namespace_ref(obj.ref.namespace)) if asked else None
     if namespace and namespace.terminating:
         return [
             f"{namespace.ref} is terminating: "

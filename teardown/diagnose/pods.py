@@ -3,10 +3,11 @@
 from teardown.diagnose import commands
 from teardown.diagnose.finalizers import warnings_about
 from teardown.model import kinds, words
-from teardown.model.events import Cause
+from teardown.model.causes import Cause, Code
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
 from teardown.model.snapshot import Snapshot
+from teardown.model.unseen import Check
 
 
 def explain_pod(snapshot: Snapshot, pod: Obj) -> list[Cause]:
@@ -14,14 +15,14 @@ def explain_pod(snapshot: Snapshot, pod: Obj) -> list[Cause]:
     if pod.deletion is None or not node_name or (pod.finished and pod.finalizers):
         return []
     ref = Ref(*kinds.NODE, "", node_name)
-    node = snapshot.get(ref)
+    node = snapshot.get(Check.HINT, ref)
     ready = node.condition("Ready") if node else {}
     left = pod.deletion - snapshot.now
     if (node and ready.get("status") != "True") or snapshot.is_absent(ref):
         state = "is not ready" if node else "no longer exists"
         return [
             Cause(
-                "unready-node",
+                Code.UNREADY_NODE,
                 f"{ref} {state}, so nothing confirms that the Pod has stopped",
                 ref,
                 tuple(filter(None, [ready.get("message")])),
@@ -31,11 +32,11 @@ def explain_pod(snapshot: Snapshot, pod: Obj) -> list[Cause]:
         ]
     if left > 0:
         return [
-            Cause("grace-period", f"in its grace period, for up to {words.duration(left)} more")
+            Cause(Code.GRACE_PERIOD, f"in its grace period, for up to {words.duration(left)} more")
         ]
     return [
         Cause(
-            "slow-node",
+            Code.SLOW_NODE,
             f"its grace period has ended, but {ref} has not confirmed that it stopped",
             evidence=tuple(warnings_about(snapshot, pod)),
             fix=commands.kubectl(snapshot, "describe", pod.ref),

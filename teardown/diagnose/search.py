@@ -6,34 +6,33 @@ from teardown.analysis.cascade import held_by
 from teardown.diagnose import admission
 from teardown.diagnose.tree import Diagnosis
 from teardown.model import kinds
-from teardown.model.errors import TeardownError
-from teardown.model.events import Cause
+from teardown.model.causes import Cause, Code
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.model.snapshot import Snapshot
+from teardown.model.snapshot import Lookup, Snapshot
+from teardown.model.unseen import Check, Failed
 
 
 def one_object(snapshot: Snapshot, ref: Ref) -> list[Cause]:
     diagnosis = Diagnosis(snapshot, probe=True)
-    if obj := snapshot.get(ref):
+    if obj := snapshot.get(Check.HINT, ref):
         return [diagnosis.of(obj)]
-    if failure := snapshot.unreadable(ref):
-        if "conversion webhook" in failure.message:
-            crd = snapshot.catalog.kinds[ref.gk].crd
-            return [admission.dead_converter(snapshot, crd, failure.message)]
-        raise TeardownError(f"Cannot read {ref}: {failure.message}")
+    if isinstance(failure := snapshot.lookup(ref), Failed) and failure.dead_converter:
+        crd = snapshot.catalog.kinds[ref.gk].crd
+        return [admission.dead_converter(snapshot, crd, failure.message)]
+    snapshot.require(ref)
     gone = ref.gk == kinds.NAMESPACE and not snapshot.wanted
     if gone and (contents := held_by(snapshot, Obj(ref, ""))):
         return [diagnosis.left_behind(ref.name, contents)]
-    return [Cause("absent", f"{ref} does not exist", ref)]
+    return [Cause(Code.ABSENT, f"{ref} does not exist", ref)]
 
 
 def everything_stuck(snapshot: Snapshot, namespace: str) -> list[Cause]:
     """Each stuck object appears once: under its namespace or CRD, if that is stuck too."""
     diagnosis = Diagnosis(snapshot, probe=True)
     searched = list(snapshot.catalog.stored(namespaced=True if namespace else None))
-    objects = [obj for kind in searched for obj in snapshot.objects(kind.gk, namespace)]
-    if namespace and (ns := snapshot.get(kinds.namespace_ref(namespace))):
+    objects = [obj for kind in searched for obj in snapshot.objects(Check.HINT, kind.gk, namespace)]
+    if namespace and (ns := snapshot.get(Check.HINT, kinds.namespace_ref(namespace))):
         objects.append(ns)
     if snapshot.wanted:
         return []
@@ -67,7 +66,7 @@ def everything_stuck(snapshot: Snapshot, namespace: str) -> list[Cause]:
         hint = "" if namespace else "; with -n, only that namespace is searched"
         causes.append(
             Cause(
-                "unseen",
+                Code.UNSEEN,
                 f"Some kinds were not searched{hint}",
                 causes=tuple(unseen[:3]),
                 similar=max(len(unseen) - 3, 0),
@@ -79,4 +78,4 @@ def everything_stuck(snapshot: Snapshot, namespace: str) -> list[Cause]:
 def _is_forced_away(snapshot: Snapshot, namespace: str) -> bool:
     """Asked by name, since a namespace made after its list began would seem to be missing."""
     ref = kinds.namespace_ref(namespace)
-    return ref not in snapshot.by_ref and snapshot.confirms_absent(ref)
+    return ref not in snapshot.by_ref and not snapshot.ask(Lookup(ref))

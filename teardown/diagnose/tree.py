@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from teardown.analysis import workloads
+from teardown.analysis import cascade, workloads
 from teardown.analysis.cascade import held_by
 from teardown.analysis.liveness import Liveness
 from teardown.analysis.provenance import is_cluster_made
@@ -13,11 +13,12 @@ from teardown.diagnose import admission, commands
 from teardown.diagnose.finalizers import explain_finalizer, warnings_about
 from teardown.diagnose.pods import explain_pod
 from teardown.model import kinds, words
+from teardown.model.causes import Cause, Code
 from teardown.model.conventions import CRD_CLEANUP, DRIVER_FINALIZERS, is_built_in_finalizer
-from teardown.model.events import Cause
 from teardown.model.objects import Obj, by_ref
 from teardown.model.refs import Ref
 from teardown.model.snapshot import EVERYWHERE, Snapshot
+from teardown.model.unseen import Check
 
 _MOST_GROUPS = 12
 _DEEPEST = 8
@@ -36,11 +37,11 @@ def alike(objects: Iterable[Obj]) -> list[list[Obj]]:
 
 def _rebuilt(snapshot: Snapshot, owner: Obj) -> Iterator[Cause]:
     """A controller that ignores the owner's deletion keeps a foreground delete from ending."""
-    dependents = by_ref(snapshot.dependents(owner.uid))
+    dependents = by_ref(snapshot.dependents(owner))
     if fresh := [obj for obj in dependents if owner.deletion and obj.created > owner.deletion]:
         writers = words.some(writer.manager for obj in fresh for writer in obj.writers)
         yield Cause(
-            "rebuilt",
+            Code.REBUILT,
             f"its dependents are being rebuilt, written by {writers or 'an unnamed client'}",
             evidence=(f"made after the deletion began: {words.describe([o.ref for o in fresh])}",),
             fix=commands.kubectl(snapshot, "delete", owner.ref, "--cascade=background"),
@@ -53,7 +54,7 @@ def _unreclaimed(snapshot: Snapshot, volume: Obj) -> Cause:
     outcome = "reclaiming it has failed" if has_failed else "no driver has reclaimed it yet"
     said = filter(None, [volume.field("status", "message"), *warnings_about(snapshot, volume)])
     return Cause(
-        "unreclaimed",
+        Code.UNRECLAIMED,
         f"its claim has gone, and {outcome}",
         evidence=tuple(said),
         fix=commands.apply(snapshot, volume.ref),
@@ -63,6 +64,8 @@ def _unreclaimed(snapshot: Snapshot, volume: Obj) -> Cause:
 
 
 class Diagnosis:
+    """Explains objects, each with a tree of what holds it. `probe` allows dry-run writes."""
+
     def __init__(self, snapshot: Snapshot, *, probe: bool = False) -> None:
         self._snapshot = snapshot
         self._liveness = Liveness(snapshot)
@@ -73,10 +76,10 @@ class Diagnosis:
         causes = [
             replace(self.of(obj, above), similar=len(group) - 1)
             for group in groups[:_MOST_GROUPS]
-            if (obj := self._snapshot.get(group[0].ref)) and obj.uid == group[0].uid
+            if (obj := self._snapshot.get(Check.HINT, group[0].ref)) and obj.uid == group[0].uid
         ]
         if rest := [obj.ref for group in groups[_MOST_GROUPS:] for obj in group]:
-            causes.append(Cause("more", f"and {words.describe(rest)}"))
+            causes.append(Cause(Code.MORE, f"and {words.describe(rest)}"))
         return causes
 
     def of(self, obj: Obj, above: tuple[Ref, ...] = ()) -> Cause:
@@ -95,7 +98,7 @@ class Diagnosis:
             if not above:
                 causes += self._finalizers(obj, above, custom_only=True)
             return Cause(
-                "present",
+                Code.PRESENT,
                 f"{obj.ref} is not being deleted",
                 obj.ref,
                 outside=blocked,
@@ -107,12 +110,12 @@ class Diagnosis:
         age = snapshot.now - obj.deletion
         since = f" for {words.duration(age)}" if age >= 1 and obj.ref.gk != kinds.POD else ""
         summary = f"{obj.ref} has been terminating{since}" if since else f"{obj.ref} is terminating"
-        return Cause("terminating", summary, obj.ref, outside=blocked, causes=(*causes, *held))
+        return Cause(Code.TERMINATING, summary, obj.ref, outside=blocked, causes=(*causes, *held))
 
     def left_behind(self, namespace: str, objects: list[Obj]) -> Cause:
         refs = [obj.ref for obj in objects]
         return Cause(
-            "forced-namespace",
+            Code.FORCED_NAMESPACE,
             f"Namespace {namespace} was forced away, and left {words.describe(refs)} behind",
             kinds.namespace_ref(namespace),
             ("they return when the name is used again, and cannot be updated until then",),
@@ -130,7 +133,7 @@ class Diagnosis:
 
     def _namespace(self, namespace: Obj, above: tuple[Ref, ...]) -> list[Cause]:
         snapshot = self._snapshot
-        inside = snapshot.contents(namespace.ref.name)
+        inside = cascade.contents(snapshot, namespace.ref.name)
         contents = [obj for obj in inside if obj.finalizers or not is_cluster_made(obj)]
         causes = [
             *admission.dead_api_services(snapshot),
@@ -147,7 +150,7 @@ class Diagnosis:
         said = tuple(c.get("message", "") for c in conditions if c.get("status") == "True")
         return causes or [
             Cause(
-                "namespace-controller",
+                Code.NAMESPACE_CONTROLLER,
                 "waiting for the namespace controller's next pass",
                 evidence=said,
             )
@@ -164,32 +167,32 @@ class Diagnosis:
 
     def _built_in(self, obj: Obj, name: str, above: tuple[Ref, ...]) -> Cause:
         snapshot = self._snapshot
-        code, text = "built-in", "Kubernetes has not finished with it"
+        code, text = Code.BUILT_IN, "Kubernetes has not finished with it"
         causes: list[Cause] = []
         if name == CRD_CLEANUP:
-            code, text = "instances", "its instances must go first"
+            code, text = Code.INSTANCES, "its instances must go first"
             kind = snapshot.catalog.defined_by(obj.ref)
             causes += admission.unlistable(snapshot, kind, EVERYWHERE) if kind else ()
             causes += self.of_each(held_by(snapshot, obj), above)
             if not causes:
-                code, text = "built-in", "it has no instances, and the server has yet to notice"
+                code, text = Code.BUILT_IN, "it has no instances, and the server has yet to notice"
         elif name == "foregroundDeletion":
-            code, text = "dependents", "its dependents must go first"
+            code, text = Code.DEPENDENTS, "its dependents must go first"
             for kind in snapshot.catalog.stored():
-                snapshot.failure(kind.gk, obj.ref.namespace)
+                snapshot.objects(Check.HINT, kind.gk, obj.ref.namespace)
             causes += _rebuilt(snapshot, obj)
-            causes += self.of_each(snapshot.dependents(obj.uid), above)
+            causes += self.of_each(snapshot.dependents(obj), above)
         elif name == "orphan":
             text = "the collector is releasing its dependents; it learns of a new kind within 30 s"
         elif name == "kubernetes.io/pvc-protection":
-            code, text = "claim-in-use", "a Pod still names the claim"
-            pods = snapshot.objects(kinds.POD, obj.ref.namespace, bodies=True)
+            code, text = Code.CLAIM_IN_USE, "a Pod still names the claim"
+            pods = snapshot.objects(Check.HINT, kinds.POD, obj.ref.namespace, bodies=True)
             causes += self._users(
                 [p for p in pods if workloads.Use(obj.ref) in workloads.uses(p)], above
             )
         elif name == "kubernetes.io/pv-protection" and (claim := obj.field("spec", "claimRef")):
-            code, text = "volume-in-use", "it is still bound"
-            user = snapshot.get(Ref(*kinds.CLAIM, claim["namespace"], claim["name"]))
+            code, text = Code.VOLUME_IN_USE, "it is still bound"
+            user = snapshot.get(Check.HINT, Ref(*kinds.CLAIM, claim["namespace"], claim["name"]))
             causes += self._users([user] if user else [], above)
         elif name in DRIVER_FINALIZERS:
             text = "its storage or cloud driver has not finished"
@@ -206,9 +209,9 @@ class Diagnosis:
     def _users(self, users: list[Obj], above: tuple[Ref, ...]) -> list[Cause]:
         snapshot = self._snapshot
         for user in users:
-            snapshot.bodies(kinds.WORKLOADS, user.ref.namespace)
+            snapshot.bodies(Check.HINT, kinds.WORKLOADS, user.ref.namespace)
         staying = {workloads.top(snapshot, u).ref for u in users if not u.terminating}
         return self.of_each([user for user in users if user.terminating], above) + [
-            Cause("in-use", f"{ref} uses it", ref, fix=commands.apply(snapshot, ref))
+            Cause(Code.IN_USE, f"{ref} uses it", ref, fix=commands.apply(snapshot, ref))
             for ref in sorted(staying)
         ]

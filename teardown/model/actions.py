@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from teardown.model.objects import Json
+from teardown.model.objects import Identity, Json
 from teardown.model.refs import Ref
 from teardown.model.selectors import Selector
 
@@ -21,9 +21,13 @@ class Item(Struct, frozen=True, order=True, gc=False):
     uid: str
     via: Ref | None = None  # What brought it into the plan. None for the target itself.
 
+    @property
+    def id(self) -> Identity:
+        return self.ref, self.uid
+
 
 class Gate(Struct, frozen=True, order=True):
-    """Objects to list again just before a step. No kind means all that a namespace holds."""
+    """A kind of which nothing unreviewed may exist before a step. No kind means every kind."""
 
     group: str = ""
     kind: str = ""
@@ -51,12 +55,15 @@ class BaseAction(Struct, frozen=True, kw_only=True, tag_field="do", tag=str.lowe
 
 
 class Remove(BaseAction, frozen=True):
+    """Deletes objects, and waits until they are gone."""
+
     mode: Mode = Mode.DELETE
     gates: tuple[Gate, ...] = ()
     grace: int = 0  # The longest grace period among its Pods.
     orphan: bool = False
     detach: tuple[Item, ...] = ()  # Dependents to cut loose first.
     fence: bool = False
+    marked: tuple[Item, ...] = ()  # Labelled first, so that a rerun finds them.
 
 
 class Anchor(Struct, frozen=True):
@@ -73,6 +80,8 @@ class Handover(BaseAction, frozen=True):
 
 
 class Patch(BaseAction, frozen=True):
+    """Sends a merge patch to each object."""
+
     merge: Json
 
 
@@ -87,6 +96,8 @@ class RemoveFinalizers(BaseAction, frozen=True, tag="release"):
 
 
 class Wait(BaseAction, frozen=True):
+    """Waits until no object matches."""
+
     until_none: tuple[Selector, ...]
     nudge: str = ""  # An annotation to keep changing on those objects, to wake their controller.
     controllers: tuple[Ref, ...] = ()  # With none of these running, waiting is pointless.

@@ -1,7 +1,5 @@
 """Marks that other tools, and Kubernetes itself, leave on objects."""
 
-import re
-
 from teardown.model.objects import Obj
 
 # Key, and the values that mean "do not delete". None stands for any value.
@@ -30,27 +28,12 @@ CHANGE_GROUP = "kapp.k14s.io/change-group"
 CHANGE_RULE = "kapp.k14s.io/change-rule"
 DELETE_DEPENDENCY = "werf.io/delete-dependency-"
 
-_INSTALLERS = re.compile(
-    r"kubectl|oc$|helm|kapp|kpt|kluctl|werf|nelm|argocd-controller|kustomize|flux$|terraform"
-    r"|hashicorp|pulumi|k9s|mozilla|dashboard|before-first-apply",
-    re.IGNORECASE,
-)
-CLUSTER_MANAGERS = frozenset({"kube-controller-manager", "kube-apiserver", "kubelet", "k3s"})
 
-# Kind and name of what a cluster puts in every namespace, and puts back when it is deleted.
-NAMESPACE_DEFAULTS = frozenset(
-    {
-        ("ServiceAccount", "default"),
-        ("ConfigMap", "kube-root-ca.crt"),
-        ("ConfigMap", "openshift-service-ca.crt"),
-        ("ConfigMap", "istio-ca-root-cert"),
-        ("RoleBinding", "system:deployers"),
-        ("RoleBinding", "system:image-builders"),
-        ("RoleBinding", "system:image-pullers"),
-    }
-)
 # Set on what a product's controllers made, so that a rerun still knows once they are gone.
 GOES_WITH = "teardown/goes-with-namespace"
+# Labels what a rerun could not otherwise find, once its owner has gone.
+RERUN_MARK = "teardown/removal"
+MADE_FOR = "teardown/recipe"
 HELM_HOOK = "helm.sh/hook"
 # Set on a hook's object, so that another run joins it instead of starting it again.
 HOOK_ATTEMPT = "teardown/hook-attempt"
@@ -92,11 +75,6 @@ def keep_marker(obj: Obj) -> str | None:
 def phase_done(phase: str) -> str:
     """The annotation with which a record notes that these hooks have succeeded."""
     return f"teardown/{phase}-done"
-
-
-def was_installed(obj: Obj) -> bool:
-    """Whether a person or a deployment tool wrote the object, rather than a controller alone."""
-    return any(_INSTALLERS.match(writer.manager) for writer in obj.writers)
 
 
 def is_built_in_finalizer(name: str) -> bool:

@@ -5,26 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from teardown.model.causes import Cause
+from teardown.model.errors import Outcome
 from teardown.model.plan import Plan, Risk
 from teardown.model.refs import Ref
-
-
-class Cause(Struct, frozen=True):
-    """A node in the tree that leads from a stuck object down to what holds it."""
-
-    code: str
-    summary: str
-    ref: Ref | None = None
-    evidence: tuple[str, ...] = ()
-    fix: tuple[str, ...] = ()  # A command, word by word.
-    warning: str = ""
-    outside: bool = False  # Waiting will not clear it, and this run may not.
-    similar: int = 0  # How many more objects are held the same way.
-    causes: tuple["Cause", ...] = ()
-    then: tuple[str, ...] = ()  # A command to run after `fix`.
-
-    def leaves(self) -> list["Cause"]:
-        return [leaf for cause in self.causes for leaf in cause.leaves()] or [self]
 
 
 class BaseEvent(Struct, frozen=True, tag_field="event", tag=str.lower):
@@ -67,6 +51,7 @@ class Stripped(BaseEvent, frozen=True):
 
 class Notice(BaseEvent, frozen=True):
     message: str
+    stays: Ref | None = None  # A planned dependent that turned out to be someone else's.
 
 
 class Waiting(BaseEvent, frozen=True):
@@ -92,9 +77,6 @@ class Leak(Struct, frozen=True):
 
     ref: Ref
     finalizer: str
-
-
-Outcome = Literal["done", "dry-run", "refused", "invalid", "failed", "timeout", "interrupted"]
 
 
 class Summary(BaseEvent, frozen=True, kw_only=True):

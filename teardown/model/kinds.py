@@ -1,5 +1,6 @@
 """The kinds that a cluster serves, and the built-in ones that rules know by name."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
@@ -35,6 +36,9 @@ PRIORITY_CLASS = ("scheduling.k8s.io", "PriorityClass")
 STORAGE_CLASS = ("storage.k8s.io", "StorageClass")
 CSI_DRIVER = ("storage.k8s.io", "CSIDriver")
 
+GATEWAY = ("gateway.networking.k8s.io", "Gateway")
+GATEWAY_CLASS = ("gateway.networking.k8s.io", "GatewayClass")
+
 RBAC_GROUP = "rbac.authorization.k8s.io"
 ROLE = (RBAC_GROUP, "Role")
 CLUSTER_ROLE = (RBAC_GROUP, "ClusterRole")
@@ -61,9 +65,12 @@ WORKLOADS = (
     POD,
 )
 
-# Kinds that record or mirror other objects. Surveying them would count things twice.
-_SHADOWS = {EVENT, ("events.k8s.io", "Event"), ("project.openshift.io", "Project")}
-_MIRROR_GROUPS = {"authorization.openshift.io"}
+# Kinds that are only another way to a built-in kind's objects.
+_MIRRORS = {
+    ("events.k8s.io", "Event"): EVENT,
+    ("project.openshift.io", "Project"): NAMESPACE,
+    **{("authorization.openshift.io", gk[1]): gk for gk in (*ROLES, *BINDINGS)},
+}
 
 _BUILT_IN_GROUPS = {"", "apps", "autoscaling", "batch", "policy"} | {
     f"{name}.k8s.io"
@@ -100,6 +107,8 @@ def namespace_ref(name: str) -> Ref:
 
 
 class Kind(Struct, frozen=True):
+    """One resource. Where two serve one kind, the second is called `Kind/plural`."""
+
     group: str
     kind: str
     plural: str
@@ -136,9 +145,30 @@ class Catalog:
         self.kinds = {kind.gk: kind for kind in kinds}
         self.dead = frozenset(dead)
         self._by_resource = {kind.resource: kind for kind in self.kinds.values()}
+        self.by_name: dict[str, list[Kind]] = defaultdict(list)
+        for kind in self.stored():
+            self.by_name[kind.kind].append(kind)
 
     def get(self, gk: GroupKind) -> Kind | None:
         return self.kinds.get(gk)
+
+    def stored_as(self, gk: GroupKind) -> Kind | None:
+        return self.kinds.get(_MIRRORS.get(gk, gk))
+
+    def with_mirrors(self, gk: GroupKind) -> list[Kind]:
+        gks = [gk, *(mirror for mirror, stored in _MIRRORS.items() if stored == gk)]
+        return [self.kinds[each] for each in gks if each in self.kinds]
+
+    def place(self, ref: Ref, namespace: str) -> Ref:
+        """Where a manifest's object lives: it may name no namespace, or one that does not apply."""
+        kind = self.stored_as(ref.gk)
+        if kind is None:
+            # Counting `kind: deployment`, or a kind whose group has moved, as gone would be a lie.
+            built_in = ref.group == "extensions" or not is_custom(ref.group)
+            alike = [k for k in self.stored() if k.kind.lower() == ref.kind.lower()]
+            moved = [k for k in alike if built_in and not is_custom(k.group)]
+            kind = next((k for k in alike if k.group == ref.group or k in moved), None)
+        return kind.ref(ref.namespace or namespace, ref.name) if kind else ref
 
     def defined_by(self, crd: Ref) -> Kind | None:
         return self._by_resource.get(crd.name)
@@ -149,9 +179,12 @@ class Catalog:
     def stored(self, *, namespaced: bool | None = None) -> Iterator[Kind]:
         """Kinds whose objects can be listed and deleted."""
         for kind in self.kinds.values():
-            if kind.gk in _SHADOWS or kind.group in _MIRROR_GROUPS:
-                continue
-            if {"list", "delete"} <= kind.verbs and namespaced in (None, kind.namespaced):
+            is_own = kind.gk != EVENT and kind.gk not in _MIRRORS
+            if (
+                is_own
+                and {"list", "delete"} <= kind.verbs
+                and namespaced in (None, kind.namespaced)
+            ):
                 yield kind
 
     def named(self, text: str) -> list[Kind]:
@@ -165,7 +198,8 @@ class Catalog:
         ]
         exact = [kind for kind in found if kind.group == suffix]
         built_in = [kind for kind in found if not is_custom(kind.group)]
-        return exact or built_in or found
+        chosen = (self.stored_as(kind.gk) or kind for kind in exact or built_in or found)
+        return list(dict.fromkeys(chosen))
 
     def argument(self, ref: Ref) -> str:
         """`KIND/NAME` as kubectl and teardown accept it."""

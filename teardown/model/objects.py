@@ -1,6 +1,6 @@
 """Live objects, reduced to what planning needs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -23,6 +23,9 @@ class Owner(Struct, frozen=True, gc=False):
         return self.group, self.kind
 
 
+Identity = tuple[Ref, str]  # An address, and the UID that tells its namesakes apart, if any.
+
+
 class Writer(Struct, frozen=True, gc=False):
     """A field manager, with the finalizers that it added."""
 
@@ -42,6 +45,10 @@ class Obj(Struct, gc=False):
     writers: tuple[Writer, ...] = ()
     body: Json | None = None  # Everything but metadata; None when only metadata was read.
     created: float = 0
+
+    @property
+    def id(self) -> Identity:
+        return self.ref, self.uid
 
     @property
     def terminating(self) -> bool:
@@ -77,3 +84,16 @@ def dig(value: Any, *path: str) -> Any:
 
 def by_ref(objects: Iterable[Obj]) -> list[Obj]:
     return sorted(objects, key=lambda obj: obj.ref)
+
+
+def values_at(value: Any, path: str) -> Iterator[Any]:
+    """Every value at a dotted path, looking into each list on the way."""
+    if isinstance(value, list):
+        for element in value:
+            yield from values_at(element, path)
+    elif not path:
+        if value is not None:
+            yield value
+    elif isinstance(value, dict):
+        key, _, rest = path.partition(".")
+        yield from values_at(value.get(key), rest)

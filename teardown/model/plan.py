@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from teardown.model.actions import Action, Handover, Item, Remove
+from teardown.model.objects import Obj
 from teardown.model.refs import Ref
 from teardown.model.request import Options, Targets
+from teardown.model.risks import RiskName
 from teardown.model.snapshot import Cluster
 
 KIND = "TeardownPlan"
 FORMAT = 1
-WITH_ITS_OWNER = "with its owner"
 
 
 class After(Struct, frozen=True, order=True, gc=False):
     step: int
     reason: str
+    is_owner: bool = False  # That step removes the owners of this one's objects.
 
 
 class Step(Struct, frozen=True):
@@ -46,13 +48,15 @@ class Remedy(Struct, frozen=True, order=True):
 class Risk(Struct, frozen=True, order=True):
     """A reason to refuse. `--allow` waives those named in `RISKS`; the others always refuse."""
 
-    name: str
+    name: RiskName
     summary: str
     chains: tuple[tuple[Ref, ...], ...] = ()  # From the target to each object at risk.
     remedies: tuple[Remedy, ...] = ()
 
 
 class Plan(Struct, frozen=True, kw_only=True):
+    """What the review shows, and what the runner does."""
+
     cluster: Cluster
     user: str
     targets: tuple[str, ...]
@@ -73,8 +77,19 @@ class Plan(Struct, frozen=True, kw_only=True):
             yield from step.removes
 
 
+class Horizon(Struct, frozen=True):
+    """Tells what was made after a survey from what was there, by the server's own timestamps."""
+
+    created: float  # Of the newest object seen.
+    uids: tuple[str, ...]  # Timestamps are whole seconds, so these are all those of that second.
+
+    def precedes(self, obj: Obj) -> bool:
+        return obj.created >= self.created and obj.uid not in self.uids
+
+
 class SavedPlan(Struct, frozen=True, kw_only=True):
     kind: str = KIND
     format: int = FORMAT
     request: Targets
     plan: Plan
+    horizon: Horizon | None = None

@@ -9,6 +9,7 @@ from teardown.model.refs import Ref
 class Targets(Struct, frozen=True, forbid_unknown_fields=True):
     namespace: str = ""
     namespace_given: bool = False  # By -n, and not by the context.
+    namespace_chosen: bool = True  # By -n, the context or the Pod, and not by default.
     names: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     listed: tuple[Ref, ...] = ()  # What the files held when they were read.

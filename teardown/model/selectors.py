@@ -1,14 +1,15 @@
 """How a recipe names objects."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from teardown.model.kinds import Catalog, Kind
-from teardown.model.objects import Obj
+from teardown.model.objects import Obj, values_at
 from teardown.model.snapshot import Snapshot
+from teardown.model.unseen import Check
 
 Pattern = Annotated[str, Meta(min_length=1)]
 Value = str | bool | int | None
@@ -66,14 +67,15 @@ class Selector(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
 
     def _listed(self, snapshot: Snapshot) -> list[Obj]:
         kinds = self.kinds(snapshot.catalog)
-        return [obj for kind in kinds for obj in snapshot.objects(kind.gk, self.scope)]
+        # Whoever acts on the result asks for `gaps`.
+        return [obj for kind in kinds for obj in snapshot.objects(Check.HINT, kind.gk, self.scope)]
 
     def gaps(self, snapshot: Snapshot) -> set[str]:
         """What `find` could not see, and why."""
         found = self.unread(snapshot, self._listed(snapshot))
         for kind in self.kinds(snapshot.catalog):
-            if failure := snapshot.failure(kind.gk, self.scope):
-                found.add(failure.about(kind.resource))
+            if unseen := snapshot.unlisted(kind.gk, self.scope):
+                found.add(str(unseen))
         if dead := snapshot.catalog.dead_service(self.kind.partition(".")[2]):
             found.add(f"APIService {dead} does not answer")
         return found
@@ -81,7 +83,7 @@ class Selector(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     def unread(self, snapshot: Snapshot, objects: list[Obj]) -> set[str]:
         """What `filter` could not see of these objects, and why."""
         candidates = [obj for obj in objects if self._matches_metadata(obj)]
-        found = snapshot.unread(candidates) if self.fields else set()
+        found = set(map(str, snapshot.unread(candidates if self.fields else ()).values()))
         for exception in self.unless:
             found |= exception.unread(snapshot, exception._of_kind(snapshot, candidates))
         return found
@@ -94,11 +96,13 @@ class Selector(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         """Applies every condition but `kind` and `among`."""
         found = [obj for obj in objects if self._matches_metadata(obj)]
         if self.fields:
-            found = [obj for obj in snapshot.detailed(found) if self._matches_fields(obj)]
+            found = [
+                obj for obj in snapshot.detailed(Check.HINT, found) if self._matches_fields(obj)
+            ]
         for exception in self.unless:
             excepted = exception.filter(snapshot, exception._of_kind(snapshot, found))
-            uids = {obj.uid for obj in excepted}
-            found = [obj for obj in found if obj.uid not in uids]
+            refs = {obj.ref for obj in excepted}
+            found = [obj for obj in found if obj.ref not in refs]
         return found
 
     def _matches_metadata(self, obj: Obj) -> bool:
@@ -125,19 +129,6 @@ class Selector(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
             if not matched:
                 return False
         return obj.body is not None
-
-
-def values_at(value: Any, path: str) -> Iterator[Any]:
-    """Every value at a dotted path, looking into each list on the way."""
-    if isinstance(value, list):
-        for element in value:
-            yield from values_at(element, path)
-    elif not path:
-        if value is not None:
-            yield value
-    elif isinstance(value, dict):
-        key, _, rest = path.partition(".")
-        yield from values_at(value.get(key), rest)
 
 
 def _has_wildcard(pattern: str) -> bool:

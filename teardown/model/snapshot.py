@@ -1,21 +1,27 @@
 """What is known about a cluster, and the questions that would tell more.
 
-Reading a snapshot does no I/O. A question that it cannot answer yet is noted in `wanted`, and
-gets the answer known so far. The survey fetches what is wanted and asks again, until nothing
-is: so no rule can rest on data that was never fetched.
+Reading a snapshot does no I/O. A question that it cannot answer yet is noted in `wanted`. The
+survey fetches what is wanted and asks again, until nothing is.
+
+A reader has to say what it does without an answer. `listed` and `lookup` return `Unseen` in its
+place. The other readers take the `Check` that they serve, and note in `gaps` that it was not made.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 
 from msgspec import Struct
 
+from teardown.model.conventions import RERUN_MARK
+from teardown.model.errors import TeardownError
 from teardown.model.kinds import CRD, Catalog
 from teardown.model.objects import Obj, Owner
 from teardown.model.refs import GroupKind, Ref
+from teardown.model.unseen import Check, Pending, Unseen
 
 EVERYWHERE = ""
 FEW_LOOKUPS = 24
+_PENDING = Pending()
 
 
 class Cluster(Struct, frozen=True):
@@ -37,10 +43,13 @@ class Caller(Struct, frozen=True):
 
 
 class Listing(Struct, frozen=True, order=True):
+    """With a selector, it covers only part of its kind, and a server may return more."""
+
     gk: GroupKind
     namespace: str
     bodies: bool = False
-    fields: str = ""  # A field selector: such a listing covers only part of its kind.
+    fields: str = ""
+    labels: str = ""
 
 
 class Lookup(Struct, frozen=True):
@@ -68,176 +77,199 @@ class Probe(Struct, frozen=True):
 Query = Listing | Lookup | Permission | Probe
 
 
-class Failure(Struct, frozen=True):
-    message: str
-    forbidden: bool = False
-
-    def about(self, resource: str) -> str:
-        return f"{resource} ({'forbidden' if self.forbidden else self.message})"
-
-
 class Snapshot:
+    """The objects seen so far, by address. A UID may be missing, or shared between kinds."""
+
     def __init__(self, cluster: Cluster, caller: Caller, catalog: Catalog, now: float) -> None:
         self.cluster = cluster
         self.caller = caller
         self.catalog = catalog
         self.now = now
-        self.answers: dict[Query, Failure | None] = {}
+        self.answers: dict[Query, Unseen | None] = {}
         self.wanted: set[Query] = set()
+        self.gaps: dict[Check, dict[GroupKind, Unseen]] = defaultdict(dict)
+        self.gone: Container[str] = ()  # UIDs that were seen to go. None ever returns.
         self.by_ref: dict[Ref, Obj] = {}
-        self.by_uid: dict[str, Obj] = {}
-        self._shelves: dict[GroupKind, dict[str, dict[str, Obj]]] = defaultdict(
+        self.marked: dict[str, dict[Ref, Obj]] = defaultdict(dict)  # By an earlier run's label.
+        self._by_uid: dict[str, tuple[Obj, ...]] = {}
+        self._by_place: dict[GroupKind, dict[str, dict[str, Obj]]] = defaultdict(
             lambda: defaultdict(dict)
         )
-        self._dependents: dict[str, set[str]] = defaultdict(set)
+        self._dependents: dict[str, set[Ref]] = defaultdict(set)
 
     def add(self, objects: Iterable[Obj]) -> None:
         for obj in objects:
             ref = obj.ref
             if old := self.by_ref.get(ref):
-                if old.uid == obj.uid and old.body is not None and obj.body is None:
-                    continue
-                self._forget(old)
-            elif obj.uid in self.by_uid:
-                continue  # One stored object, served under two kinds.
-            self.by_ref[ref] = self.by_uid[obj.uid] = obj
-            self._shelves[ref.gk][ref.namespace][ref.name] = obj
+                if obj.body is None and old.uid == obj.uid:
+                    obj.body = old.body
+                self._by_uid[old.uid] = tuple(o for o in self.with_uid(old.uid) if o is not old)
+                for owner in old.owners:
+                    self._dependents[owner.uid].discard(ref)
+            self.by_ref[ref] = self._by_place[ref.gk][ref.namespace][ref.name] = obj
+            if RERUN_MARK in obj.labels:
+                self.marked[obj.labels[RERUN_MARK]][ref] = obj
+            if obj.uid:
+                self._by_uid[obj.uid] = (*self.with_uid(obj.uid), obj)
             for owner in obj.owners:
-                self._dependents[owner.uid].add(obj.uid)
+                self._dependents[owner.uid].add(ref)
 
-    def _forget(self, obj: Obj) -> None:
-        del self.by_uid[obj.uid]
-        for owner in obj.owners:
-            self._dependents[owner.uid].discard(obj.uid)
-
-    def ask(self, query: Query) -> Failure | None:
-        """The failure that a query met, if it has been tried."""
+    def ask(self, query: Query) -> Unseen | None:
+        """None means that the answer is in the snapshot, or that the answer is yes."""
         if query not in self.answers:
             self.wanted.add(query)
-        return self.answers.get(query)
+        return self.answers.get(query, _PENDING)
 
     def _listing(self, gk: GroupKind, namespace: str, bodies: bool) -> Listing:
         """The listing that already answers this question, or else the one to make."""
         for scope in (EVERYWHERE, namespace):
             for detail in (True, bodies):
                 listing = Listing(gk, scope, detail)
-                if self.answers.get(listing, False) is None:
+                if self.answers.get(listing, _PENDING) is None:
                     return listing
         return Listing(gk, namespace, bodies)
 
     def covers(self, gk: GroupKind, namespace: str) -> bool:
-        return self.answers.get(self._listing(gk, namespace, False), False) is None
+        return self.answers.get(self._listing(gk, namespace, False), _PENDING) is None
 
-    def failure(self, gk: GroupKind, namespace: str, *, bodies: bool = False) -> Failure | None:
-        """Why a kind cannot be listed there. Asking has it listed."""
+    def unlisted(self, gk: GroupKind, namespace: str, *, bodies: bool = False) -> Unseen | None:
+        """Asks for a list, and says why it cannot be had. A kind that is not served is empty."""
         kind = self.catalog.get(gk)
         if kind is None:
             return None
         return self.ask(self._listing(gk, namespace if kind.namespaced else EVERYWHERE, bodies))
 
     def known(self, gk: GroupKind, namespace: str = EVERYWHERE) -> list[Obj]:
-        """Objects of a kind that have been seen, without asking for more."""
-        shelves = self._shelves.get(gk, {})
-        chosen = [shelves.get(namespace, {})] if namespace else shelves.values()
-        return [obj for shelf in chosen for obj in shelf.values()]
+        """Those that happen to have been seen, which says nothing of the others."""
+        places = self._by_place.get(gk, {})
+        chosen = [places.get(namespace, {})] if namespace else places.values()
+        return [obj for place in chosen for obj in place.values()]
+
+    def listed(self, gk: GroupKind, namespace: str, *, bodies: bool = False) -> list[Obj] | Unseen:
+        return self.unlisted(gk, namespace, bodies=bodies) or self.known(gk, namespace)
+
+    def note_gap(self, check: Check, gk: GroupKind, unseen: Unseen | None) -> None:
+        if unseen:
+            self.gaps[check][gk] = unseen
 
     def objects(
-        self, gk: GroupKind, namespace: str = EVERYWHERE, *, bodies: bool = False
+        self, check: Check, gk: GroupKind, namespace: str = EVERYWHERE, *, bodies: bool = False
     ) -> list[Obj]:
-        self.failure(gk, namespace, bodies=bodies)
+        self.note_gap(check, gk, self.unlisted(gk, namespace, bodies=bodies))
         return self.known(gk, namespace)
 
-    def bodies(self, kinds: Collection[GroupKind], namespace: str = EVERYWHERE) -> list[Obj]:
-        return [obj for gk in kinds for obj in self.objects(gk, namespace, bodies=True)]
+    def bodies(self, check: Check, gks: Collection[GroupKind], namespace: str = "") -> list[Obj]:
+        return [obj for gk in gks for obj in self.objects(check, gk, namespace, bodies=True)]
 
-    def contents(self, namespace: str) -> Iterator[Obj]:
-        for kind in self.catalog.stored(namespaced=True):
-            yield from self.objects(kind.gk, namespace)
+    def search(self, gk: GroupKind, namespace: str, labels: str) -> Unseen | None:
+        """Has at least the objects with these labels fetched. The caller does the matching."""
+        if self.covers(gk, namespace):
+            return None
+        return self.ask(Listing(gk, namespace, labels=labels))
 
-    def get(self, ref: Ref) -> Obj | None:
-        """One object with its body. None means absent, unless `unreadable` says otherwise."""
+    def lookup(self, ref: Ref) -> Obj | Unseen | None:
+        """One object with its body. None means that it is known not to exist."""
         obj = self.by_ref.get(ref)
         if obj is None and (self.covers(ref.gk, ref.namespace) or not self.catalog.get(ref.gk)):
             return None
-        if obj is None or obj.body is None:
-            self.ask(Lookup(ref))
-        return obj
+        return obj if obj and obj.body is not None else self.ask(Lookup(ref)) or obj
 
-    def detailed(self, objects: Iterable[Obj]) -> list[Obj]:
-        """The same objects, asking for the bodies of those that lack one."""
-        objects = list(objects)
-        self.unread(objects)
-        return objects
+    def get(self, check: Check, ref: Ref) -> Obj | None:
+        found = self.lookup(ref)
+        self.note_gap(check, ref.gk, found if isinstance(found, Unseen) else None)
+        return self.by_ref.get(ref)
 
-    def unread(self, objects: Iterable[Obj]) -> set[str]:
-        """Asks for missing bodies, and says why some could not be had."""
+    def require(self, ref: Ref) -> Obj | None:
+        """For an object without which the command cannot go on."""
+        found = self.lookup(ref)
+        if isinstance(found, Unseen) and not isinstance(found, Pending):
+            raise TeardownError(f"Cannot tell whether {ref} exists: {found.message}")
+        return self.by_ref.get(ref)
+
+    def require_all(self, gk: GroupKind, namespace: str, *, bodies: bool = True) -> list[Obj]:
+        unseen = self.unlisted(gk, namespace, bodies=bodies)
+        if unseen and not isinstance(unseen, Pending):
+            raise TeardownError(f"Cannot list {unseen.resource}: {unseen.message}")
+        return sorted(self.known(gk, namespace), key=lambda obj: obj.ref)
+
+    def unread(self, objects: Iterable[Obj]) -> dict[GroupKind, Unseen]:
+        """Asks for missing bodies, and says why some cannot be had."""
         lacking: dict[GroupKind, list[Ref]] = defaultdict(list)
         for obj in objects:
             if obj.body is None:
                 lacking[obj.ref.gk].append(obj.ref)
-        causes: set[str] = set()
+        found = {}
         for gk, refs in lacking.items():
+            gaps: list[Unseen | None] = []
             # A few objects are read one by one. So are CRDs, since a list of all is megabytes.
             if len(refs) <= FEW_LOOKUPS or gk == CRD:
-                refs = [ref for ref in refs if self.ask(Lookup(ref))]  # Those may still be listed.
-            failures = [
-                self.failure(gk, namespace, bodies=True)
-                for namespace in {r.namespace for r in refs}
-            ]
-            causes.update(f.about(self.catalog.kinds[gk].resource) for f in failures if f)
-        return causes
+                answers = {ref: self.ask(Lookup(ref)) for ref in refs}
+                gaps += (answer for answer in answers.values() if answer is _PENDING)
+                refs = [ref for ref, answer in answers.items() if answer not in (None, _PENDING)]
+            gaps += (self.unlisted(gk, ns, bodies=True) for ns in {ref.namespace for ref in refs})
+            if unseen := next(filter(None, gaps), None):
+                found[gk] = unseen
+        return found
 
-    def unreadable(self, ref: Ref) -> Failure | None:
-        return self.answers.get(Lookup(ref))
+    def detailed(self, check: Check, objects: Iterable[Obj]) -> list[Obj]:
+        """The same objects, asking for the bodies of those that lack one."""
+        objects = list(objects)
+        self.gaps[check] |= self.unread(objects)
+        return objects
 
     def is_absent(self, ref: Ref) -> bool:
         """Known not to exist, which is more than not having been seen."""
-        if ref in self.by_ref:
-            return False
         if self.catalog.get(ref.gk) is None:
             return self.catalog.dead_service(ref.group) is None
-        return self.covers(ref.gk, ref.namespace) or self.confirms_absent(ref)
+        return ref not in self.by_ref and self.lookup(ref) is None
 
-    def confirms_absent(self, ref: Ref) -> bool:
-        """Absent by a read of its own, whatever an earlier list said."""
-        answered = self.ask(Lookup(ref)) is None and Lookup(ref) in self.answers
-        return answered and ref not in self.by_ref
+    def with_uid(self, uid: str) -> tuple[Obj, ...]:
+        return self._by_uid.get(uid, ())
 
-    def dependents(self, uid: str) -> list[Obj]:
-        return [self.by_uid[dependent] for dependent in self._dependents.get(uid, ())]
+    def owner(self, owner: Owner) -> Obj | None:
+        found = self.with_uid(owner.uid)
+        meant = (obj for obj in found if (obj.ref.kind, obj.ref.name) == (owner.kind, owner.name))
+        return next(meant, found[0]) if found else None
+
+    def owners(self, obj: Obj) -> list[Obj]:
+        return [live for owner in obj.owners if (live := self.owner(owner))]
+
+    def dependents(self, obj: Obj) -> list[Obj]:
+        found = [self.by_ref[ref] for ref in self._dependents.get(obj.uid, ())]
+        shared = len(self.with_uid(obj.uid)) > 1
+        return [d for d in found if any(o is obj for o in self.owners(d))] if shared else found
 
     def dangling(self) -> Iterator[Obj]:
         """Objects that name an owner which has not been seen."""
-        for uid in self._dependents.keys() - self.by_uid.keys():
-            yield from self.dependents(uid)
+        for uid, refs in self._dependents.items():
+            yield from () if self.with_uid(uid) else map(self.by_ref.__getitem__, refs)
 
     def owner_ref(self, obj: Obj, owner: Owner) -> Ref:
-        kind = self.catalog.get(owner.gk)
-        namespace = obj.ref.namespace if kind is None or kind.namespaced else ""
-        return Ref(owner.group, owner.kind, namespace, owner.name)
+        kind = self.catalog.stored_as(owner.gk)
+        if kind is None:
+            return Ref(owner.group, owner.kind, obj.ref.namespace, owner.name)
+        return kind.ref(obj.ref.namespace, owner.name)
 
     def owner_is_gone(self, obj: Obj, owner: Owner) -> bool:
-        if owner.uid in self.by_uid:
-            return False
+        if self.owner(owner) or owner.uid in self.gone:
+            return not self.owner(owner)
         ref = self.owner_ref(obj, owner)
-        kind = self.catalog.get(owner.gk)
-        if kind and kind.namespaced and not ref.namespace:
+        kind = self.catalog.get(ref.gk)
+        if kind is None:
+            return self.is_absent(ref)
+        if kind.namespaced and not ref.namespace:
             # The reference does not say which namespace, so only a full listing can tell.
-            return self.failure(owner.gk, EVERYWHERE) is None and self.covers(owner.gk, EVERYWHERE)
-        return ref in self.by_ref or self.is_absent(ref)
-
-    def is_admin(self) -> bool:
-        return self.ask(EVERYTHING) is None
+            return not self.unlisted(ref.gk, EVERYWHERE)
+        # Lists are not taken at one instant, so an owner may be newer than the list of its kind.
+        unseen = self.ask(Lookup(ref))
+        return not unseen or (unseen is not _PENDING and self.covers(ref.gk, ref.namespace))
 
     def may(self, verb: str, gk: GroupKind, namespace: str = "", name: str = "") -> bool:
         """Whether the caller has a permission, asking the broadest question first."""
-        kind = self.catalog.get(gk)
-        if kind is None:
-            return False
         questions = (
-            EVERYTHING,
-            Permission(verb, kind.group, kind.plural),
-            Permission(verb, kind.group, kind.plural, namespace),
-            Permission(verb, kind.group, kind.plural, namespace, name),
+            Permission(verb, kind.group, kind.plural, *scope)
+            for kind in self.catalog.with_mirrors(gk)
+            for scope in ((), (namespace,), (namespace, name))
         )
-        return any(self.ask(question) is None for question in questions)
+        granted = (self.ask(question) in (None, _PENDING) for question in questions)
+        return bool(self.catalog.get(gk)) and (not self.ask(EVERYTHING) or any(granted))

@@ -52,18 +52,21 @@ def _entries(
     if strict:
         _require_one_identity(node)
         _require_one_identity(metadata)
+    marks = _section(metadata, "annotations").items()
+    annotations = {key: str(value) for key, value in marks if isinstance(value, str)}
     # An object has a name and a list has none, which tells an AllowList from a PodList.
     if kind == "List" or (kind.endswith("List") and "items" in node and not metadata.get("name")):
         items = node.get("items") or []
         if not isinstance(items, list):
             raise Malformed(node.line, "items must be a list")
         for item in items:
-            yield from _entries(item, node.line, strict, (version, kind.removesuffix("List")))
+            for entry in _entries(item, node.line, strict, (version, kind.removesuffix("List"))):
+                # Helm reads its resource policy from the list, and applies it to the items.
+                yield Entry(entry.ref, annotations | entry.annotations)
     else:
         group = _group(node, version, kind)
         ref = Ref(group, kind, _segment(metadata, "namespace"), _name(metadata))
-        annotations = _section(metadata, "annotations").items()
-        yield Entry(ref, {key: str(value) for key, value in annotations if isinstance(value, str)})
+        yield Entry(ref, annotations)
 
 
 def _require_one_identity(fields: Fields) -> None:

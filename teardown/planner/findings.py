@@ -21,6 +21,7 @@ class Strength(IntEnum):
     INDIRECT = 6  # A hard need, passed on to the owner of what is needed.
     HARD = 7
     RECIPE = 8
+    OWNER = 9  # A dependent cannot go before its owner, whoever says so.
 
 
 class Need(NamedTuple):
@@ -30,9 +31,10 @@ class Need(NamedTuple):
     then: Collection[Ref]
     reason: str  # Completes a sentence about `then`: "after its instances".
     strength: Strength = Strength.HARD
+    is_owner: bool = False
 
 
-class Check(NamedTuple):
+class Gated(NamedTuple):
     """Look for newcomers just before this object goes."""
 
     at: Ref
@@ -75,4 +77,4 @@ class Unmatched(NamedTuple):
     text: str
 
 
-Finding = Need | Check | Task | First | Last | Note | Unmatched | Risk
+Finding = Need | Gated | Task | First | Last | Note | Unmatched | Risk

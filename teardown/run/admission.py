@@ -10,10 +10,10 @@ from teardown.analysis import registrations
 from teardown.analysis.registrations import Webhook
 from teardown.cluster.errors import ApiError
 from teardown.diagnose.admission import dead_webhook, denial
-from teardown.model.events import Cause, Notice
+from teardown.model.causes import Cause, Code
+from teardown.model.events import Notice
 from teardown.model.refs import Ref
 from teardown.model.snapshot import Snapshot
-from teardown.planner.reach.leftovers import removed_backend
 from teardown.run.state import Blocked, RunState
 
 T = TypeVar("T")
@@ -27,6 +27,8 @@ _DEAD_PATIENCE = 5.0
 
 
 class Admission:
+    """Repeats a write for as long as a webhook that refuses it may yet relent."""
+
     def __init__(self, run: RunState) -> None:
         self._run = run
         self._lock = asyncio.Lock()
@@ -44,7 +46,7 @@ class Admission:
                 failing_since = failing_since or time.monotonic()
                 if cause := await self._obstacle(error, time.monotonic() - failing_since):
                     summary = f"Could not {verb} {ref}"
-                    raise Blocked(Cause("blocked", summary, ref, causes=(cause,))) from None
+                    raise Blocked(Cause(Code.BLOCKED, summary, ref, causes=(cause,))) from None
             await asyncio.sleep(_PAUSE)
 
     async def _obstacle(self, error: ApiError, waited: float) -> Cause | None:
@@ -67,24 +69,18 @@ class Admission:
             found = [hook for hook in registrations.all_webhooks(snapshot) if hook.name == name]
             return [(hook, registrations.outage(snapshot, hook.service)) for hook in found]
 
-        survey = await self._run.survey.afresh()
+        survey = self._run.survey.afresh()
         cause: Cause | None = Cause(
-            "dead-webhook", f"webhook {name} does not answer", evidence=(message,), outside=True
+            Code.DEAD_WEBHOOK, f"webhook {name} does not answer", evidence=(message,), outside=True
         )
         for webhook, outage in await survey.settle(named):
-            if not self.is_ours(webhook):
+            if not self._run.judge.review.is_own_registration(webhook.config):
                 cause = dead_webhook(survey.snapshot, webhook, outage or message)
             else:
                 if outage or keeps_failing:
                     await self.disarm(webhook)
                 return None
         return cause
-
-    def is_ours(self, webhook: Webhook) -> bool:
-        run, config = self._run, webhook.config
-        if config.uid in run.context.snapshot.by_uid:
-            return run.is_ours(config.uid)
-        return bool(removed_backend(run.context.reach, config))
 
     async def disarm(self, webhook: Webhook) -> None:
         """Removes one entry, so that any live guards beside it go on guarding."""
@@ -95,8 +91,7 @@ class Admission:
             {"op": "remove", "path": place},
         ]
         # Without the entry, nothing would tie one that was made during the run to the plan.
-        if self._run.is_new(config):
-            self._run.adopted.add(config.uid)
+        self._run.consent.add(config)
         try:
             self._run.remember(await self._run.api.patch(config, operations))
         except ApiError as error:

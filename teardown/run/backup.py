@@ -15,7 +15,7 @@ from teardown.model.errors import Refused, TeardownError
 from teardown.model.objects import Json
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.snapshot import EVERYWHERE, Snapshot
-from teardown.run.planning import Prepared
+from teardown.run.judge import Judge
 from teardown.run.restorable import REBUILT, SECTIONS, Command, restorable, section, volumes_to_free
 
 # Listing pays once the plan takes this share of what the list would return.
@@ -23,12 +23,12 @@ _WORTH_A_LIST = 0.2
 _FEW = 8
 
 
-async def back_up(prepared: Prepared, folder: Path) -> list[Command]:
+async def back_up(judge: Judge, folder: Path) -> list[Command]:
     """Returns the commands that restore it, in order. An earlier run's files are never touched."""
     by_kind: dict[GroupKind, list[Item]] = defaultdict(list)
-    for item in prepared.plan.items():
+    for item in judge.plan.items():
         by_kind[item.ref.gk].append(item)
-    api, snapshot = prepared.survey.api, prepared.context.snapshot
+    api, snapshot = judge.survey.api, judge.review.snapshot
     try:
         found = await asyncio.gather(*(_read(api, snapshot, items) for items in by_kind.values()))
         objects = {ref: live for part in found for ref, live in part.items()}
@@ -49,12 +49,17 @@ async def _read(api: Api, snapshot: Snapshot, items: list[Item]) -> dict[Ref, Js
     else:
         replies = await asyncio.gather(*(api.raw(item.ref) for item in items))
         documents = [json.decode(reply) for reply in replies if reply]
-    refs = {item.uid: item.ref for item in items}
-    return {refs[uid]: live for live in documents if (uid := live["metadata"]["uid"]) in refs}
+    wanted = {item.id for item in items}
+    found: dict[Ref, Json] = {}
+    for live in documents:
+        metadata = live["metadata"]
+        ref = Ref(*gk, metadata.get("namespace", ""), metadata["name"])
+        found |= {ref: live} if (ref, metadata.get("uid", "")) in wanted else {}
+    return found
 
 
 def _sections(objects: dict[Ref, Json]) -> dict[str, list[Json]]:
-    going = {live["metadata"]["uid"] for live in objects.values()}
+    going = {live["metadata"].get("uid") for live in objects.values()}
     places = {ref: section(ref, live, going) for ref, live in objects.items()}
     wiped = {ref.name for ref in places if ref.gk == kinds.VOLUME and places[ref] == REBUILT}
     sections = defaultdict(list)

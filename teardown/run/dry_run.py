@@ -1,33 +1,28 @@
 """`--dry-run=server`: asks the server whether it would accept each write, changing nothing."""
 
-from collections.abc import Awaitable, Callable
-from functools import partial
-
 from teardown.cluster.errors import ApiError
-from teardown.model.actions import Handover, Mode, Patch, Remove, Run, Stop
-from teardown.model.events import Cause, Emit, Notice
-from teardown.model.objects import Obj, dig
+from teardown.model.causes import Cause, Code
+from teardown.model.events import Emit, Notice
 from teardown.model.plan import Step
-from teardown.planner.rules.recipes.jobs import MADE_FOR
-from teardown.run.actions.stop import stopping
-from teardown.run.planning import Prepared
+from teardown.model.writes import Write, writes
+from teardown.run.judge import Judge
 from teardown.run.state import Blocked, condensed, each
 
 
-async def dry_run_on_server(prepared: Prepared, emit: Emit) -> tuple[Cause, ...]:
+async def dry_run_on_server(judge: Judge, emit: Emit) -> tuple[Cause, ...]:
     """Returns the objections that a real run would meet for certain."""
     certain: list[Cause] = []
     doubtful: list[Cause] = []
 
     async def try_step(step: Step) -> None:
         try:
-            await each(_attempt(obj, write) for obj, write in _writes(prepared, step))
+            await each(_attempt(judge, write) for write in writes(step.action))
         except Blocked as error:
             # A guard may object only to what the earlier steps will have removed by then.
-            lasting = not step.after or any(cause.code == "error" for cause in error.causes)
+            lasting = not step.after or any(cause.code == Code.ERROR for cause in error.causes)
             (certain if lasting else doubtful).extend(error.causes)
 
-    await each(map(try_step, prepared.plan.steps))
+    await each(map(try_step, judge.plan.steps))
     for cause in condensed(doubtful):
         emit(
             Notice(
@@ -37,37 +32,19 @@ async def dry_run_on_server(prepared: Prepared, emit: Emit) -> tuple[Cause, ...]
     return condensed(certain)
 
 
-def _writes(prepared: Prepared, step: Step) -> list[tuple[Obj, Callable[[], Awaitable[object]]]]:
-    api, action = prepared.survey.api, step.action
-    objects = [prepared.context.snapshot.by_uid[item.uid] for item in action.items]
-    if isinstance(action, Patch):
-        return [(obj, partial(api.patch, obj, action.merge, dry_run=True)) for obj in objects]
-    if isinstance(action, Stop):
-        return [(obj, partial(api.patch, obj, stopping(obj), dry_run=True)) for obj in objects]
-    if isinstance(action, Run):
-        # Only a recipe's Jobs: a complaint about a release's hook could quote a secret value.
-        return [
-            (Obj(hook.ref, ""), partial(api.create, hook.ref, hook.manifest.content, dry_run=True))
-            for hook in action.hooks
-            if dig(hook.manifest.content, "metadata", "annotations", MADE_FOR)
-            and hook.ref not in prepared.context.snapshot.by_ref
-        ]
-    if isinstance(action, Handover):
-        objects = [prepared.context.snapshot.by_uid[anchor.item.uid] for anchor in action.anchors]
-    elif not (isinstance(action, Remove) and action.mode == Mode.DELETE):
-        return []
-    return [
-        (o, partial(api.delete, o.ref, o.uid, dry_run=True)) for o in objects if not o.terminating
-    ]
-
-
-async def _attempt(obj: Obj, write: Callable[[], Awaitable[object]]) -> None:
+async def _attempt(judge: Judge, write: Write) -> None:
+    api, ref = judge.survey.api, write.item.ref
+    obj = judge.review.snapshot.by_ref.get(ref)
     try:
-        await write()
+        if write.verb == "create" and write.body and not obj:
+            await api.create(ref, write.body, dry_run=True)
+        elif write.verb == "patch" and write.body and obj:
+            await api.patch(obj, write.body, dry_run=True)
+        elif write.verb == "delete" and obj and obj.id == write.item.id and not obj.terminating:
+            await api.delete(ref, obj.uid, dry_run=True)
     except ApiError as error:
-        code = "denied" if error.denied else "dead-webhook" if error.dead_webhook else "error"
-        raise Blocked(
-            Cause(
-                code, f"The server would not accept the change to {obj.ref}", obj.ref, (str(error),)
-            )
-        ) from None
+        code = (
+            Code.DENIED if error.denied else Code.DEAD_WEBHOOK if error.dead_webhook else Code.ERROR
+        )
+        summary = f"The server would not accept the change to {ref}"
+        raise Blocked(Cause(code, summary, ref, (str(error),))) from None

@@ -6,8 +6,9 @@ from functools import partial
 
 from teardown.cluster.api import finalizer_removal
 from teardown.cluster.errors import ApiError
+from teardown.model.causes import Cause, Code
 from teardown.model.conventions import custom_finalizers
-from teardown.model.events import Cause, Stripped
+from teardown.model.events import Stripped
 from teardown.model.objects import Json, Obj
 from teardown.run.admission import Admission
 from teardown.run.state import Blocked, RunState
@@ -18,6 +19,8 @@ Change = Callable[[Obj], Json | list[Json]]
 
 
 class Editor:
+    """Patches an object through admission, and again after a conflict."""
+
     def __init__(self, run: RunState, admission: Admission) -> None:
         self._run = run
         self._admission = admission
@@ -37,20 +40,16 @@ class Editor:
                 raced = current is None or current.resource_version != before.resource_version
                 if not (raced and error.status in (404, 409, 422) and attempt < _ATTEMPTS):
                     summary = f"Could not update {obj.ref}"
-                    raise Blocked(Cause("error", summary, obj.ref, (str(error),))) from None
+                    raise Blocked(Cause(Code.ERROR, summary, obj.ref, (str(error),))) from None
         return current
 
-    async def release(self, obj: Obj, patterns: Collection[str]) -> None:
+    async def remove_finalizers(self, obj: Obj, patterns: Collection[str]) -> None:
         """Removes matching finalizers, one entry at a time."""
         current = await self._run.reread(obj)
         for name in custom_finalizers(current) if current else ():
             if current and any(fnmatchcase(name, pattern) for pattern in patterns):
                 current = await self.edit(current, partial(_removal_if_present, name))
-                self.report_stripped(obj, name)
-
-    def report_stripped(self, obj: Obj, name: str) -> None:
-        self._run.stripped.append(Stripped(obj.ref, name))
-        self._run.emit(self._run.stripped[-1])
+                self._run.emit(Stripped(obj.ref, name))
 
 
 def _removal_if_present(name: str, obj: Obj) -> list[Json]:

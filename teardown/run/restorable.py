@@ -4,6 +4,7 @@ import json
 from collections.abc import Container, Iterator
 
 from teardown.model import kinds
+from teardown.model.conventions import RERUN_MARK
 from teardown.model.objects import Json, Obj, dig
 from teardown.model.refs import Ref
 
@@ -68,6 +69,7 @@ def restorable(ref: Ref, live: Json, going: Container[str], wiped: Container[str
     if owners:
         metadata["ownerReferences"] = owners
     _drop(metadata.get("annotations"), *_BOUND_TO_THIS_LIFE)
+    _drop(metadata.get("labels"), RERUN_MARK)
 
     spec = live.get("spec")
     if ref.gk == kinds.SERVICE and dig(spec, "clusterIP") != "None":

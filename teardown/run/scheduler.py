@@ -1,42 +1,45 @@
 """Runs a plan: each step starts the moment its prerequisites are gone."""
 
 import asyncio
-import time
 from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
-from teardown.model.actions import Handover
-from teardown.model.errors import TeardownError
-from teardown.model.events import Cause, Emit, Finished, Leak, Outcome, Started, Summary
-from teardown.model.plan import WITH_ITS_OWNER, After, Step
+from teardown.model.causes import Cause, Code
+from teardown.model.errors import Outcome, TeardownError
+from teardown.model.events import Emit, Finished, Started
+from teardown.model.plan import After, Step
+from teardown.run.actions.fence import lift_abandoned
 from teardown.run.executor import Executor
-from teardown.run.fence import lift_abandoned
-from teardown.run.planning import Prepared
+from teardown.run.judge import Judge
 from teardown.run.state import RunState, causes_of, condensed
 from teardown.run.stripping import Stripper
+from teardown.run.summary import Ending
 from teardown.run.supervisor import Supervisor
-from teardown.run.verification import Verification
+from teardown.run.verification import verify
 
 # For each of: writes in flight, undoing what is temporary, and the last diagnosis.
 _WIND_DOWN = 10.0
 
 
 class Scheduler:
-    def __init__(self, prepared: Prepared, emit: Emit, timeout: float) -> None:
-        self._run = run = RunState(prepared, emit, timeout)
+    """Runs the steps, and stops them in good order at a timeout or a signal."""
+
+    def __init__(self, judge: Judge, emit: Emit, timeout: float) -> None:
+        self._run = run = RunState(judge, emit, timeout)
         self._timeout = timeout
         self._executor = executor = Executor(run)
-        stripper = Stripper(run, executor.editor, executor.admission)
+        stripper = Stripper(run, executor.admission)
         self._supervisor = Supervisor(run, executor.admission, stripper)
         self._steps: dict[int, asyncio.Task[bool]] = {}
         self._settled: dict[int, asyncio.Event] = defaultdict(asyncio.Event)
         self._failures: list[Cause] = []
         self._complete = False
+        self._is_blind = False  # The run has removed its own access.
 
-    async def run(self, interrupt: asyncio.Future[int]) -> Summary:
+    async def run(self, interrupt: asyncio.Future[int]) -> Ending:
         """`interrupt` gives the number of a signal that asks the run to stop."""
-        run, began = self._run, time.monotonic()
+        run = self._run
         run.api.http.retries.be_patient()
         work = asyncio.create_task(self._work())
         helpers = [
@@ -51,23 +54,8 @@ class Scheduler:
             for task in helpers:
                 task.cancel()
             run.tracker.close()
-        codes = {"done": 0, "interrupted": 128 + interrupt.result() if interrupt.done() else 1}
-        accounted = {*run.gone, *run.released}
-        return Summary(
-            outcome=outcome,
-            exit_code=codes.get(outcome, 1),
-            seconds=round(time.monotonic() - began, 3),
-            removed=len(run.gone),
-            left=tuple(
-                i.ref
-                for i in run.plan.items()
-                if i.uid not in accounted and i.ref not in run.unverified
-            ),
-            unverified=tuple(run.unverified),
-            stripped=tuple(Leak(entry.ref, entry.finalizer) for entry in run.stripped),
-            causes=condensed(self._failures),
-            requests=run.api.http.requests,
-        )
+        code = 128 + interrupt.result() if outcome == "interrupted" else 0
+        return Ending(outcome, condensed(self._failures), code)
 
     async def _outcome(
         self,
@@ -88,7 +76,7 @@ class Scheduler:
                 await self._supervisor.diagnose(list(self._run.pending.values()))
         self._failures += self._supervisor.causes
         if trouble := self._run.api.http.retries.trouble:
-            self._failures.append(Cause("error", trouble))
+            self._failures.append(Cause(Code.ERROR, trouble))
         return "interrupted" if interrupt.done() else "timeout"
 
     async def _wind_down(self, tasks: list[asyncio.Task[None] | asyncio.Task[bool]]) -> None:
@@ -109,8 +97,8 @@ class Scheduler:
                 self._steps |= {step.id: asyncio.create_task(self._step(step)) for step in steps}
                 if all(await asyncio.gather(*self._steps.values())):
                     await sweeping
-                    if not run.unverified:
-                        await Verification(run, self._executor.remover, steps).check()
+                    if not self._is_blind:
+                        await verify(run, self._executor.remover, steps)
             self._complete = not self._failures
         except TeardownError as error:
             self._failures += causes_of(error)
@@ -122,8 +110,8 @@ class Scheduler:
             self._settled[step.id].set()
 
     async def _is_met(self, after: After) -> bool:
-        # Dependents need not wait while their owner's step looks for Pods that came late.
-        if after.reason == WITH_ITS_OWNER:
+        # Dependents need not wait while their owner's step waits for Pods that came late.
+        if after.is_owner:
             await self._settled[after.step].wait()
             if not self._steps[after.step].done():
                 return True
@@ -137,11 +125,13 @@ class Scheduler:
             return False
         run.emit(Started(step.id))
         try:
-            await self._executor.execute(step, self._settled[step.id].set)
+            verified = await self._executor.execute(step, self._settled[step.id].set)
         except TeardownError as error:
+            run.waits.pop(step.id, None)
             self._failures += causes_of(error)
             run.emit(Finished(step.id, "failed", causes_of(error)))
             return False
-        blind = isinstance(step.action, Handover) and run.unverified
-        run.emit(Finished(step.id, "unverified" if blind else "done"))
+        run.waits.pop(step.id, None)
+        self._is_blind |= not verified
+        run.emit(Finished(step.id, "done" if verified else "unverified"))
         return True

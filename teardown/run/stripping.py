@@ -9,13 +9,13 @@ from teardown.analysis.provenance import is_cluster_made
 from teardown.cluster.api import finalizer_removal
 from teardown.cluster.errors import ApiError
 from teardown.model import kinds
+from teardown.model.causes import Cause, Code
 from teardown.model.conventions import NEVER_FORCED, is_built_in_finalizer
-from teardown.model.events import Cause
-from teardown.model.objects import Obj
+from teardown.model.events import Stripped
+from teardown.model.objects import Identity, Obj
 from teardown.model.snapshot import Snapshot
-from teardown.planner.reach.reach import Why
+from teardown.model.unseen import Check
 from teardown.run.admission import Admission
-from teardown.run.editing import Editor
 from teardown.run.state import Blocked, RunState, each
 
 _CLUSTER_MADE = (kinds.ACCOUNT, kinds.CONFIG_MAP, kinds.ROLE_BINDING, kinds.ENDPOINTS)
@@ -28,14 +28,13 @@ class _Suspect(NamedTuple):
 
 
 class Stripper:
-    """Stale is a matter of watching: the same dead state, seen throughout `--stale-after`."""
+    """Strips a finalizer once its controller has been seen dead throughout `--stale-after`."""
 
-    def __init__(self, run: RunState, editor: Editor, admission: Admission) -> None:
+    def __init__(self, run: RunState, admission: Admission) -> None:
         self._run = run
-        self._editor = editor
         self._admission = admission
         self._options = run.plan.options
-        self._since: dict[tuple[str, str], tuple[object, float]] = {}
+        self._since: dict[tuple[Identity, str], tuple[object, float]] = {}
         self.wanted = self._options.strip_finalizers or bool(self._options.force_finalizers)
 
     def forget(self) -> None:
@@ -44,37 +43,33 @@ class Stripper:
 
     async def strip_stale(self) -> None:
         began = time.monotonic()
-        suspects = await (await self._run.survey.afresh()).settle(self._suspects)
+        suspects = await self._run.survey.afresh().settle(self._suspects)
         earlier, self._since = self._since, {}
-        due: dict[str, list[_Suspect]] = {}
+        due: dict[Identity, list[_Suspect]] = {}
         for suspect in suspects:
-            key = suspect.obj.uid, suspect.finalizer
+            key = suspect.obj.id, suspect.finalizer
             evidence, since = earlier.get(key, (None, 0.0))
             if evidence != suspect.evidence:
                 since = time.monotonic()
             self._since[key] = suspect.evidence, since
             if began - since >= self._options.stale_after:
-                due.setdefault(suspect.obj.uid, []).append(suspect)
+                due.setdefault(suspect.obj.id, []).append(suspect)
         await each(map(self._strip, due.values()))
 
     def _suspects(self, snapshot: Snapshot) -> list[_Suspect]:
         run, liveness, found = self._run, Liveness(snapshot), []
         # Not only what is being waited for: a stuck dependent can be what holds its owner.
         places = {(obj.ref.gk, obj.ref.namespace) for obj in run.pending.values()}
-        entries = run.context.reach.entries.values()
-        places.update(
-            (e.obj.ref.gk, e.obj.ref.namespace)
-            for e in entries
-            if e.obj.finalizers and e.obj.uid not in run.gone
-        )
-        objects = {obj.uid: obj for place in places for obj in snapshot.objects(*place)}
-        ours = [obj for obj in objects.values() if self._is_surely_ours(obj)]
+        planned = (run.snapshot.by_ref[ref] for ref, _ in run.consent.reviewed - run.gone.keys())
+        places.update((obj.ref.gk, obj.ref.namespace) for obj in planned if obj.finalizers)
+        objects = {obj.id: obj for place in places for obj in snapshot.objects(Check.HINT, *place)}
+        ours = [obj for obj in objects.values() if obj.id in run.consent.ours]
         # What the cluster put in a namespace is in no plan, but can hold it all the same.
         for namespace in [obj.ref.name for obj in ours if obj.ref.gk == kinds.NAMESPACE]:
             ours += (
                 o
                 for gk in _CLUSTER_MADE
-                for o in snapshot.objects(gk, namespace)
+                for o in snapshot.objects(Check.HINT, gk, namespace)
                 if is_cluster_made(o)
             )
         for obj in ours:
@@ -88,13 +83,6 @@ class Stripper:
                             _Suspect(obj, name, (obj.resource_version, liveness.history(verdict)))
                         )
         return found
-
-    def _is_surely_ours(self, obj: Obj) -> bool:
-        """A Pod that only its name ties to the target is awaited, and no more."""
-        reach = self._run.context.reach
-        entry = reach.entries.get(obj.ref)
-        guessed = entry and entry.why == Why.STOPPING and entry.via not in reach
-        return self._run.is_ours(obj.uid) and not guessed
 
     async def _strip(self, suspects: list[_Suspect]) -> None:
         run, obj = self._run, suspects[0].obj
@@ -110,17 +98,20 @@ class Stripper:
                     obj.ref, "update", partial(run.api.patch, obj, patch)
                 )
             except Blocked as error:
-                return run.tracker.abandon(obj.uid, error)
+                return run.tracker.abandon(obj.id, error)
             except ApiError as error:
                 live = await run.reread(obj)
                 if live and live.resource_version == obj.resource_version:
                     cause = Cause(
-                        "error", f"Could not remove {name} from {obj.ref}", obj.ref, (str(error),)
+                        Code.ERROR,
+                        f"Could not remove {name} from {obj.ref}",
+                        obj.ref,
+                        (str(error),),
                     )
-                    run.tracker.abandon(obj.uid, Blocked(cause))
+                    run.tracker.abandon(obj.id, Blocked(cause))
                 elif live is None or name not in live.finalizers:
-                    self._editor.report_stripped(obj, name)  # The reply was lost, or may have been.
+                    run.emit(Stripped(obj.ref, name))  # The reply was lost, or may have been.
                 return None
-            self._editor.report_stripped(obj, name)
+            run.emit(Stripped(obj.ref, name))
             obj = stripped
         return None

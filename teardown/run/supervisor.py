@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from teardown.analysis import registrations
-from teardown.diagnose.admission import DEAD_WEBHOOK
+from teardown.analysis.controllers import Controllers
 from teardown.diagnose.tree import Diagnosis, alike
+from teardown.model.causes import Cause, Code
 from teardown.model.errors import TeardownError
-from teardown.model.events import Cause, Waiting
+from teardown.model.events import Waiting
 from teardown.model.objects import Obj
+from teardown.model.refs import Ref
 from teardown.model.snapshot import Snapshot
 from teardown.run.admission import Admission
 from teardown.run.state import Blocked, RunState
@@ -23,11 +25,13 @@ _OUTSIDE_PATIENCE = 6.0
 
 
 class Supervisor:
+    """Runs beside the steps. `causes` is its latest diagnosis."""
+
     def __init__(self, run: RunState, admission: Admission, stripper: Stripper) -> None:
         self._run = run
         self._admission = admission
         self._stripper = stripper
-        self._hopeless_since: dict[str, float] = {}
+        self._hopeless_since: dict[Ref, float] = {}
         self.causes: tuple[Cause, ...] = ()
 
     async def explain_waits(self) -> None:
@@ -36,7 +40,7 @@ class Supervisor:
             earlier = set(run.pending)
             await asyncio.sleep(_FIRST_LOOK if self._hopeless_since else pause)
             slow = [
-                obj for uid, obj in run.pending.items() if uid in earlier or pause == _FIRST_LOOK
+                obj for obj in run.pending.values() if obj.id in earlier or pause == _FIRST_LOOK
             ]
             with suppress(TeardownError):  # The steps themselves report a cluster that is failing.
                 snapshot = await self.diagnose(slow)
@@ -55,7 +59,9 @@ class Supervisor:
                 self._stripper.forget()
 
     async def diagnose(self, objects: list[Obj]) -> Snapshot:
-        survey = await self._run.survey.afresh(discover=bool(objects))
+        if objects:
+            await self._run.api.discover()
+        survey = self._run.survey.afresh()
         found = await survey.settle(lambda snapshot: Diagnosis(snapshot).of_each(objects))
         self.causes = (*self._run.waits.values(), *found)
         return survey.snapshot
@@ -69,34 +75,33 @@ class Supervisor:
             for webhook in own:
                 await self._admission.disarm(webhook)
             planned = any(
-                leaf.ref in run.context.reach and leaf.code == "dead-apiservice"
+                leaf.ref in run.consent.shown and leaf.code == Code.DEAD_APISERVICE
                 for leaf in cause.leaves()
             )
             hopeless = (cause.outside and not own and not planned) or self._is_stranded(cause)
             if hopeless and cause.ref in groups:
-                uid = groups[cause.ref][0].uid
-                self._hopeless_since[uid] = since = earlier.get(uid, now)
+                self._hopeless_since[cause.ref] = since = earlier.get(cause.ref, now)
                 for obj in groups[cause.ref] if now - since >= _OUTSIDE_PATIENCE else ():
-                    run.tracker.abandon(obj.uid, Blocked(cause))
+                    run.tracker.abandon(obj.id, Blocked(cause))
 
     def _is_stranded(self, cause: Cause) -> bool:
         """The order had to give way, and this run removed the controller that it waits for."""
-        run, known = self._run, self._run.context.snapshot.by_ref
-        absent = all(leaf.code == "controller-absent" for leaf in cause.leaves())
+        run, known = self._run, self._run.snapshot.by_ref
+        absent = all(leaf.code == Code.CONTROLLER_ABSENT for leaf in cause.leaves())
         if self._stripper.wanted or not absent or cause.ref not in known:
             return False
         obj = known[cause.ref]
         return any(
-            candidate.workload.uid in run.gone
+            candidate.workload.id in run.gone
             for finalizer in obj.finalizers
-            for candidate in run.context.controllers.candidates(obj, finalizer)
+            for candidate in Controllers(run.snapshot).of_finalizer(obj, finalizer)
         )
 
     def _own_dead_webhooks(
         self, snapshot: Snapshot, cause: Cause
     ) -> Iterator[registrations.Webhook]:
-        configs = {leaf.ref for leaf in cause.leaves() if leaf.code == DEAD_WEBHOOK}
+        configs = {leaf.ref for leaf in cause.leaves() if leaf.code == Code.DEAD_WEBHOOK}
         for webhook in reversed(list(registrations.all_webhooks(snapshot))):
             dead = webhook.config.ref in configs and registrations.outage(snapshot, webhook.service)
-            if dead and self._admission.is_ours(webhook):
+            if dead and self._run.judge.review.is_own_registration(webhook.config):
                 yield webhook

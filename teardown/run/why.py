@@ -3,7 +3,7 @@
 from teardown.cluster.api import Api
 from teardown.cluster.survey import Survey
 from teardown.diagnose.search import everything_stuck, one_object
-from teardown.model.events import Cause
+from teardown.model.causes import Cause
 from teardown.targets.names import resolve
 
 

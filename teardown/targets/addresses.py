@@ -13,6 +13,7 @@ class Address(NamedTuple):
     kind: str  # In lower case; empty for any.
     namespace: str
     name: str
+    is_guess: bool  # It gave no namespace, so this is the one that names are looked up in.
 
 
 def parse_address(option: str, text: str, kinds: Collection[str], namespace: str) -> Address:
@@ -23,4 +24,4 @@ def parse_address(option: str, text: str, kinds: Collection[str], namespace: str
             f"{option} '{text}' is not [KIND/][NAMESPACE/]NAME, "
             f"where KIND is one of {', '.join(kinds)}."
         )
-    return Address(kind, parts[0] if parts[1:] else namespace, parts[-1])
+    return Address(kind, parts[0] if parts[1:] else namespace, parts[-1], not parts[1:])

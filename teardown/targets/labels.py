@@ -1,17 +1,20 @@
 """Objects of every kind that carry given labels."""
 
-import asyncio
+from collections.abc import Iterable
+from functools import partial
 
-from teardown.cluster.errors import ApiError
 from teardown.cluster.survey import Survey
-from teardown.model import kinds, words
-from teardown.model.errors import BadInput
-from teardown.model.objects import Obj
+from teardown.model import words
+from teardown.model.kinds import Kind
+from teardown.model.labels import selects
+from teardown.model.refs import Ref
 from teardown.model.request import Options, Targets
-from teardown.model.snapshot import EVERYWHERE
-from teardown.planner.reach.selection import Selection, Source
-
-_KINDS_SHOWN = 12
+from teardown.model.snapshot import EVERYWHERE, Snapshot
+from teardown.model.unseen import Check, Unseen
+from teardown.parsing.label_selectors import parse_selector
+from teardown.planner.context import PlanContext, Selection, Target
+from teardown.planner.findings import Finding, Note
+from teardown.planner.reach.picks import Source
 
 
 async def select_labelled(
@@ -19,47 +22,53 @@ async def select_labelled(
 ) -> None:
     namespace = EVERYWHERE if targets.all_namespaces else targets.namespace
     for selector in targets.selectors:
-        found = await labelled(survey, selection, selector, namespace)
-        where = f"namespace {namespace}" if namespace else "the whole cluster"
+        refs = await survey.settle(partial(_matches, selector, namespace))
         hint = "-A searches every namespace, and cluster-scoped kinds." if namespace else ""
+        elsewhere = set()
+        if namespace and not (refs or targets.namespace_chosen):
+            found = await survey.settle(partial(_matches, selector, EVERYWHERE))
+            if elsewhere := {ref.namespace for ref in found} - {""}:
+                hint = f"There are matches in namespace {words.some(sorted(elsewhere))}."
+        where = f"namespace {namespace}" if namespace else "the whole cluster"
         selection.add_target(
-            f"labels {selector} in {where}", [o.ref for o in found], Source.MATCHED, hint
+            Target(f"labels {selector} in {where}", refs, hint, bool(elsewhere)), Source.MATCHED
         )
+        selection.unseen += await survey.settle(partial(_unsearched, selector, namespace))
+        selection.rules.append(partial(_gaps, selector, namespace))
 
 
-async def labelled(
-    survey: Survey, selection: Selection, selector: str, namespace: str
-) -> list[Obj]:
-    """Searches every kind. What could not be searched is recorded in the selection."""
-    catalog = survey.snapshot.catalog
-    forbidden: list[kinds.Kind] = []
+def _search(selector: str, namespace: str, snapshot: Snapshot) -> dict[Kind, Unseen | None]:
+    """The planner goes on to list all of one namespace, so only a wider search is narrowed."""
+    return {
+        kind: snapshot.unlisted(kind.gk, namespace)
+        if namespace
+        else snapshot.search(kind.gk, namespace, selector)
+        for kind in snapshot.catalog.stored(namespaced=True if namespace else None)
+    }
 
-    async def search(kind: kinds.Kind) -> list[Obj]:
-        try:
-            return (await survey.api.list_all(kind.gk, namespace, labelSelector=selector))[0]
-        except ApiError as error:
-            if error.status == 400:
-                raise BadInput(f"'{selector}' is not a label selector: {error}") from None
-            if error.status == 403:
-                forbidden.append(kind)
-            else:
-                selection.unseen.append(f"{kind.resource} ({error})")
-            return []
 
-    searched = list(catalog.stored(namespaced=True if namespace else None))
-    found = await asyncio.gather(*map(search, searched))
-    # A kind that the caller may neither see nor delete was never theirs to remove.
-    theirs = await survey.settle(
-        lambda s: [k for k in forbidden if s.may("delete", k.gk, namespace)]
+def _matches(selector: str, namespace: str, snapshot: Snapshot) -> tuple[Ref, ...]:
+    wanted = parse_selector(selector)
+    found = (
+        o for k in _search(selector, namespace, snapshot) for o in snapshot.known(k.gk, namespace)
     )
-    if len(forbidden) == len(searched):
-        selection.unseen.append("every kind (forbidden)")
-    selection.unseen += (f"{kind.resource} (forbidden)" for kind in theirs)
-    # RBAC first: most applications have some, and the `edit` role does not show it.
-    forbidden.sort(key=lambda kind: (kind.group != kinds.RBAC_GROUP, kind.resource))
-    if skipped := [*sorted(catalog.dead), *(k.resource for k in forbidden if k not in theirs)]:
-        selection.notes.append(
-            f"Could not search {words.some(skipped, _KINDS_SHOWN)} for labels, "
-            "so any of those stay."
-        )
-    return [obj for objects in found for obj in objects]
+    return tuple(obj.ref for obj in found if selects(wanted, obj.labels))
+
+
+def _unsearched(selector: str, namespace: str, snapshot: Snapshot) -> list[str]:
+    """A kind that the caller may neither see nor delete was never theirs to remove."""
+    answers = _search(selector, namespace, snapshot)
+    if all(answers.values()):
+        return ["every kind (forbidden)"]
+    return [
+        str(why)
+        for kind, why in answers.items()
+        if why and snapshot.may("delete", kind.gk, namespace)
+    ]
+
+
+def _gaps(selector: str, namespace: str, context: PlanContext) -> Iterable[Finding]:
+    for kind, why in _search(selector, namespace, context.snapshot).items():
+        context.snapshot.note_gap(Check.LABELS, kind.gk, why)
+    dead = words.some(sorted(context.snapshot.catalog.dead))
+    return [Note(f"Could not search {dead} for labels, so any of those stay.")] if dead else []

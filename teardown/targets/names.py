@@ -12,10 +12,12 @@ from teardown.model.namespaces import is_namespace_name
 from teardown.model.refs import Ref
 from teardown.model.request import Options, Targets
 from teardown.model.snapshot import EVERYWHERE
-from teardown.planner.reach.selection import KeepPattern, Selection, Source
+from teardown.planner.context import Selection, Target
+from teardown.planner.reach.picks import KeepPattern, Source
 from teardown.planner.rules.risks.staying import misplaced_manifest
 
 _NAME = re.compile(r"(?!\.\.?$)[^/%]+")
+_LOWER_CASE = ("", "apps", "batch", "apiextensions.k8s.io")
 _FREELY_NAMED = (kinds.RBAC_GROUP, "certificates.k8s.io")
 
 
@@ -50,11 +52,20 @@ def resolve(catalog: Catalog, text: str, namespace: str) -> Ref:
         raise BadInput(unknown_kind(catalog, kind_name))
     if re.search(r"[\s,]", name) and kind.group not in _FREELY_NAMED:
         raise BadInput(f"No {kind.kind} can be named {name!r}. Give each KIND/NAME by itself.")
-    if kind.gk == kinds.NAMESPACE and not is_namespace_name(name):
+    return _possible(kind.ref(namespace, name))
+
+
+def _possible(ref: Ref) -> Ref:
+    """An object that cannot exist would count as gone, while the one that was meant stays."""
+    namespace = ref.name if ref.gk == kinds.NAMESPACE else ref.namespace
+    if namespace and not is_namespace_name(namespace):
         raise BadInput(
-            f"No Namespace can be named {name!r}: a name is up to 63 of a-z, 0-9 and inner dashes."
+            f"No Namespace can be named {namespace!r}: "
+            "a name is up to 63 of a-z, 0-9 and inner dashes."
         )
-    return kind.ref(namespace, name)
+    if ref.group in _LOWER_CASE and ref.name != ref.name.lower():
+        raise BadInput(f"No {ref.kind} can be named {ref.name!r}: names are in lower case.")
+    return ref
 
 
 def _may_remove_kinds(catalog: Catalog, targets: Targets) -> bool:
@@ -74,31 +85,20 @@ async def select_named(survey: Survey, targets: Targets, _: Options, selection: 
     for text in targets.names:
         kind_name = split_name(text)[0]
         if find_kind(catalog, kind_name) is None and _may_remove_kinds(catalog, targets):
-            selection.add_target(text, (), Source.NAMED, unknown_kind(catalog, kind_name))
+            selection.add_target(Target(text, (), unknown_kind(catalog, kind_name)), Source.NAMED)
         else:
             ref = resolve(catalog, text, targets.namespace)
-            selection.add_target(str(ref), [ref], Source.NAMED)
-
-
-def place(catalog: Catalog, ref: Ref, namespace: str) -> Ref:
-    """Where a manifest's object lives: it may name no namespace, or one that does not apply."""
-    kind = catalog.get(ref.gk)
-    if kind is None:
-        # Counting `kind: deployment`, or a kind whose group has moved, as gone would be a lie.
-        built_in = ref.group == "extensions" or not kinds.is_custom(ref.group)
-        alike = [k for k in catalog.stored() if k.kind.lower() == ref.kind.lower()]
-        moved = [k for k in alike if built_in and not kinds.is_custom(k.group)]
-        kind = next((k for k in alike if k.group == ref.group or k in moved), None)
-    return kind.ref(ref.namespace or namespace, ref.name) if kind else ref
+            selection.add_target(Target(str(ref), (ref,), placed=(ref,)), Source.NAMED)
+            selection.repeatable.add(ref)
 
 
 async def select_listed(survey: Survey, targets: Targets, _: Options, selection: Selection) -> None:
     if not targets.files:
         return
     catalog = survey.snapshot.catalog
-    refs = [place(catalog, ref, targets.namespace) for ref in targets.listed]
+    refs = [catalog.place(ref, targets.namespace) for ref in targets.listed]
     sources = words.some("standard input" if name == "-" else name for name in targets.files)
-    served = [ref for ref in refs if ref.namespace and catalog.get(ref.gk)]
+    served = [r for r in refs if catalog.get(r.gk) and _possible(r).namespace]
     elsewhere = [ref for ref in served if ref.namespace != targets.namespace]
     resolves = (targets.names, targets.selectors, targets.releases, targets.operators, targets.apps)
     if elsewhere and targets.namespace_given and not any(resolves):
@@ -109,9 +109,9 @@ async def select_listed(survey: Survey, targets: Targets, _: Options, selection:
     placed = {new for old, new in zip(targets.listed, refs, strict=True) if not old.namespace}
     if placed := placed.intersection(served):
         selection.rules.append(partial(misplaced_manifest, placed, targets.namespace_given))
-    selection.add_target(
-        f"{words.count(len(set(refs)), 'object')} in {sources}", refs, Source.LISTED
-    )
+    description = f"{words.count(len(set(refs)), 'object')} in {sources}"
+    selection.add_target(Target(description, tuple(refs), placed=tuple(placed)), Source.LISTED)
+    selection.repeatable.update(refs)
     crd_groups = {ref.name.partition(".")[2] for ref in refs if ref.gk == kinds.CRD}
     unserved = {r.kind for r in refs if not catalog.get(r.gk) and r.group not in crd_groups}
     if unserved:
@@ -123,15 +123,14 @@ async def select_listed(survey: Survey, targets: Targets, _: Options, selection:
 async def select_groups(survey: Survey, targets: Targets, _: Options, selection: Selection) -> None:
     if not targets.api_groups:
         return
-    if failure := await survey.settle(lambda snapshot: snapshot.failure(kinds.CRD, EVERYWHERE)):
-        raise TeardownError(f"Cannot list CRDs: {failure.message}")
-    crds = [crd.ref for crd in survey.snapshot.known(kinds.CRD)]
+    found = await survey.settle(lambda s: s.require_all(kinds.CRD, EVERYWHERE, bodies=False))
+    crds = [crd.ref for crd in found]
     groups = sorted({crd.name.partition(".")[2] for crd in crds})
     for group in targets.api_groups:
         close = get_close_matches(group, groups, 1, 0.8)
         hint = f"There is a group {close[0]}." if close else ""
-        refs = [crd for crd in crds if crd.name.partition(".")[2] == group]
-        selection.add_target(f"API group {group}", refs, Source.LISTED, hint)
+        refs = tuple(crd for crd in crds if crd.name.partition(".")[2] == group)
+        selection.add_target(Target(f"API group {group}", refs, hint), Source.LISTED)
 
 
 async def select_kept(

@@ -10,10 +10,11 @@ from teardown.model.objects import Obj
 from teardown.model.plan import Remedy, Risk
 from teardown.model.recipe import Recipe
 from teardown.model.request import Options, Targets
+from teardown.model.risks import RiskName
 from teardown.model.selectors import Selector
-from teardown.planner.context import PlanContext
+from teardown.planner.context import PlanContext, Selection, Target
 from teardown.planner.findings import Finding, Note
-from teardown.planner.reach.selection import Selection, Source
+from teardown.planner.reach.picks import Source
 from teardown.planner.rules.recipes.finding import find
 from teardown.planner.rules.risks.common import chains, keep
 from teardown.recipes import validation
@@ -35,6 +36,7 @@ async def select_products(
         reject(source, validation.against_cluster(recipe, catalog))
         if absent := [s.kind for _, s in validation.selectors(recipe) if not s.kinds(catalog)]:
             selection.notes.append(f"{source} names {words.some(absent)}, not served here.")
+    selection.named_recipes = targets.recipes
     known = {recipe.name: recipe for recipe in recipes_in_force(targets, options)}
     for name in targets.recipes:
         if name not in known:
@@ -62,7 +64,9 @@ async def _select(survey: Survey, recipe: Recipe, selection: Selection) -> None:
         lambda snapshot: [(part, obj.ref) for part in recipe.select for obj in part.find(snapshot)]
     )
     # Like a label, "any kind" also sweeps up what the cluster made, and what others own.
-    selection.add_target(f"recipe {recipe.name}", (ref for _, ref in found), Source.MATCHED)
+    selection.add_target(
+        Target(f"recipe {recipe.name}", tuple(r for _, r in found)), Source.MATCHED
+    )
     selection.pick((ref for part, ref in found if part.kind != "*"), Source.LISTED)
 
 
@@ -86,12 +90,12 @@ def _releases(objects: Iterable[Obj]) -> list[str]:
 def _missed(recipe: Recipe, controllers: list[Selector], context: PlanContext) -> Iterator[Finding]:
     """`select` knows the usual names. Under others, the product would only lose its CRDs."""
     staying = find(context, controllers, "staying")
-    if missed := [obj for obj in staying if not context.reach.keep_policy.is_wanted(obj)]:
+    if missed := [obj for obj in staying if not context.reach.keep_policy.wanted(obj)]:
         refs = [obj.ref for obj in missed]
         flags = tuple(word for release in _releases(missed) for word in ("--release", release))
         remedies = [Remedy("Remove its release too", flags)] if flags else []
         yield Risk(
-            "recipe",
+            RiskName.RECIPE,
             f"Recipe {recipe.name} does not select {words.describe(refs)}, though that is part of "
             "the product. Add its installation to the target, with --release, -f or -l.",
             chains(context, refs),

@@ -1,10 +1,17 @@
 """Every way of choosing what to remove."""
 
+import hashlib
 from collections.abc import Awaitable, Callable
 
+import msgspec
+
 from teardown.cluster.survey import Survey
+from teardown.model.actions import Mode, Remove
+from teardown.model.plan import Plan
 from teardown.model.request import Options, Targets
-from teardown.planner.reach.selection import Selection
+from teardown.model.snapshot import EVERYWHERE
+from teardown.planner.context import Selection
+from teardown.planner.reach.picks import Source
 from teardown.targets import labels, names, products
 from teardown.targets.gitops.apps import select_apps
 from teardown.targets.helm.release import select_releases
@@ -26,8 +33,35 @@ SELECTORS: tuple[Select, ...] = (
 )
 
 
-async def select(survey: Survey, targets: Targets, options: Options) -> Selection:
-    selection = Selection(rules=[managed])
+async def select(
+    survey: Survey, targets: Targets, options: Options, earlier: Plan | None
+) -> Selection:
+    """`earlier` is a plan made from the same request, which may have been run in part."""
+    selection = Selection(rules=[managed], namespace_chosen=targets.namespace_chosen)
     for add in SELECTORS:
         await add(survey, targets, options, selection)
+    _name_mark(targets, options, selection)
+    for step in earlier.steps if earlier else ():
+        if isinstance(step.action, Remove) and step.action.mode != Mode.DELETE:
+            selection.pick((item.ref for item in step.removes), Source.REMNANT)
     return selection
+
+
+def _name_mark(targets: Targets, options: Options, selection: Selection) -> None:
+    """The same on any machine, so it rests on what a manifest holds, and not on its path."""
+    wide = (
+        targets.all_namespaces,
+        targets.api_groups,
+        targets.operators,
+        targets.apps,
+        targets.recipes,
+    )
+    placed = (targets.selectors, targets.releases, targets.operators, targets.apps)
+    is_placed = any(placed) and not targets.all_namespaces
+    named = sorted({r for t in selection.targets for r in t.refs} & selection.repeatable)
+    request = msgspec.json.encode((named, wide, placed, targets.namespace if is_placed else ""))
+    selection.mark = hashlib.sha256(request).hexdigest()[:20]
+    if any(wide) or options.instances:
+        selection.mark_scopes.add(EVERYWHERE)
+    elif targets.selectors:
+        selection.mark_scopes.add(targets.namespace)

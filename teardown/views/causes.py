@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from teardown.model.events import Cause
+from teardown.model.causes import Cause
 from teardown.views.text import Line, Span, command, wrap
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from teardown.model.causes import Cause
 from teardown.model.errors import BadInput
-from teardown.model.events import Cause, Event, Finished, Planned, Summary
+from teardown.model.events import Event, Finished, Planned, Summary
 from teardown.views.causes import brief, tree
 from teardown.views.outline import Row
 from teardown.views.progress import Progress

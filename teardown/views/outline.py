@@ -7,7 +7,7 @@ from functools import cached_property
 
 from teardown.model import kinds, words
 from teardown.model.actions import Handover, Remove
-from teardown.model.plan import WITH_ITS_OWNER, Plan, Step
+from teardown.model.plan import Plan, Step
 from teardown.model.refs import Ref
 
 # Past these, rows merge: first each stage's supporting objects, and then the whole stage.
@@ -135,7 +135,7 @@ class Outline:
         depth: dict[int, int] = defaultdict(int)
         for step in self.steps.values():
             depth[step.id] = max((depth[after.step] for after in step.after), default=0)
-            owners = [after.step for after in step.after if after.reason == WITH_ITS_OWNER]
+            owners = [after.step for after in step.after if after.is_owner]
             if owners and max(owners) in row_of:
                 row_of[step.id] = row_of[max(owners)]
                 row_of[step.id].dependents.append(step)

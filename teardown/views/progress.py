@@ -4,7 +4,8 @@ import time
 from collections import Counter
 
 from teardown.model import words
-from teardown.model.events import Cause, Event, Finished, Gone, Started, Terminating, Waiting
+from teardown.model.causes import Cause
+from teardown.model.events import Event, Finished, Gone, Started, Terminating, Waiting
 from teardown.model.plan import Plan
 from teardown.model.refs import Ref
 from teardown.views.outline import Outline, Row

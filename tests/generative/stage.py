@@ -40,14 +40,6 @@ class _Face(Mirror):
         return super().list(namespace, selector, caller)
 
 
-class _Faces(AggregatedApi):
-    def _read(self, kind, namespace, query, request):
-        # Unless it is refused, the collector waits 30 s for the end of a streaming list.
-        if "sendInitialEvents" in query:
-            raise ApiError(422, "sendInitialEvents is not supported")
-        return super()._read(kind, namespace, query, request)
-
-
 class _Plane(Sandbox):
     def restart_controller_manager(self):
         self.processes.kill("kube-controller-manager")
@@ -65,7 +57,7 @@ class Stage:
             POLICY_FACE, plural="networkpolicies", client=self.admin, stored=POLICY, same_uid=False
         )
         self.projects = _Face(PROJECT, namespaced=False, client=self.admin, stored="Namespace")
-        running.enter_context(_Faces(sandbox, _PLATFORM, [self.policies, self.projects]))
+        running.enter_context(AggregatedApi(sandbox, _PLATFORM, [self.policies, self.projects]))
         running.enter_context(_reclaiming(sandbox))
         # A running collector would take up to 40 s to learn the new kinds.
         sandbox.restart_controller_manager()

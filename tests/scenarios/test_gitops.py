@@ -63,7 +63,7 @@ def test_flux_contents_go_whatever_the_state_of_the_app(cluster, cli):
     assert not plan(cli, "cm/a", "-n", home).risks
     assert plan(cli, "cm/b", "-n", home, expect=3).risks == {"managed": [["ConfigMap/b"]]}
     assert "helmrelease/" in cli("plan", "--app", "b", *here, expect=2).stderr
-    assert f"kustomization/{flux.namespace}/a?" in cli("plan", "--app", "a", expect=0).output
+    assert f"kustomization/{flux.namespace}/a?" in cli("plan", "--app", "a", expect=3).output
     assert "other-cluster" in plan(cli, "--app", "far", *here, expect=3).risks
     blank = cluster.apply(flux.kustomization("blank", [], suspend=True))
     labels = {f"{KUSTOMIZE}/{key}": blank["metadata"][key] for key in ("name", "namespace")}

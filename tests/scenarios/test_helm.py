@@ -164,9 +164,9 @@ def test_wrong_names_and_damaged_records_are_explained(cluster, cli):
     ns, name = cluster.namespace(), cluster.name("app")
     release = Release(cluster, name, ns).install([m.config_map("app", ns)])
 
-    (unmatched,) = plan(cli, "--release", name).document["unmatched"]
+    (unmatched,) = plan(cli, "--release", name, "-n", "default").document["unmatched"]
     assert f"in namespace {ns}" in unmatched
-    cli("plan", "--release", name, "--require-match", expect=1)
+    cli("plan", "--release", name, "-n", "default", "--require-match", expect=1)
     assert "NAMESPACE/NAME" in cli("plan", "--release", "a,owner", expect=2).stderr
 
     damaged = base64.b64encode(PASSWORD.encode()).decode()

@@ -43,7 +43,7 @@ def test_what_is_shared_kept_or_managed(cluster, cli):
         assert "--allow managed" in refusal and f"--operator {home}/base" in refusal
     assert "managed" in plan(cli, "clusterserviceversion/base.v1.0.0", "-n", team, expect=3).risks
     assert not plan(cli, f"ns/{team}").risks
-    assert f"{home}/base?" in cli("plan", "--operator", "my-base", expect=0).output
+    assert f"{home}/base?" in cli("plan", "--operator", "my-base", expect=3).output
     cli("plan", "--operator", "a/b/c", expect=2)
 
     role = base.operand.rbac[1]

@@ -179,11 +179,11 @@ def test_a_name_that_matches_nothing_says_where_it_is_and_a_misspelt_kind_is_an_
     name = cluster.name("settings")
     cluster.apply(m.config_map(name, ns))
 
-    result = cli("apply", f"cm/{name}", "--yes", expect=0)
+    result = cli("apply", f"cm/{name}", "-n", "default", "--yes", expect=0)
 
     assert f"in namespace {ns}" in " ".join(result.stdout.split())
     assert "deploy" in cli("apply", "deplyo/web", "--yes", expect=2).stderr
-    cli("plan", f"cm/{name}", "-n", ns, "--exit-code", expect=4)
-    cli("plan", f"cm/{name}", "--exit-code", expect=0)
+    cli("plan", f"cm/{name}", "-n", "default", "-n", ns, "--exit-code", expect=4)
+    cli("plan", f"cm/{name}", "-n", "default", "--exit-code", expect=0)
     miswritten = m.config_map(name, ns) | {"kind": "configmap"}
     assert plan(cli, "-f", cluster.manifest(miswritten)).removes == {f"ConfigMap/{name}"}

@@ -60,7 +60,8 @@ def test_pruning_takes_consent_and_leaves_the_controller_alone(cluster, cli):
     assert {chain[-1] for chain in held} == {"ConfigMap/first", "ConfigMap/second"}
 
     # Someone who may not look for the controller is neither told that it is dead, nor spared.
-    rights = m.role("author", [m.rule(GROUP, "*", "*")], product.watched)
+    rules = [m.rule(GROUP, "*", "*"), m.rule("", "persistentvolumeclaims", "list")]
+    rights = m.role("author", rules, product.watched)
     cluster.apply([rights, m.binding("author", rights, "author", product.watched)])
     one = ("apply", "configurationpolicy/first", *scope, "--as", "author", "--yes")
     assert f"destroys ConfigMap {product.home}/first" in flowing(cli(*one, expect=3))

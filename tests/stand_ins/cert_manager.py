@@ -49,7 +49,7 @@ class CertManager:
 
     def _shim(self, process, ingress):
         owner = m.owner_reference(ingress, controller=True)
-        for tls in ingress["spec"]["tls"]:
+        for tls in ingress["spec"].get("tls", ()):
             home = ingress["metadata"]["namespace"]
             certificate = self.certificate(tls["secretName"], home, owners=[owner])
             if not process.get(certificate):

@@ -1,16 +1,19 @@
 """Small snapshots for testing the planner with no cluster."""
 
+from functools import partial
+
 from teardown.model import kinds
 from teardown.model.kinds import Catalog, Kind
 from teardown.model.objects import Obj, Owner, Writer
 from teardown.model.refs import Ref
 from teardown.model.request import Options
-from teardown.model.snapshot import Caller, Cluster, Failure, Listing, Snapshot
-from teardown.planner.context import PlanContext
-from teardown.planner.graph.assembly import assemble
-from teardown.planner.reach.selection import Selection, Source
-from teardown.planner.rules.results import RuleResults
+from teardown.model.snapshot import Caller, Cluster, Listing, Lookup, Snapshot
+from teardown.model.unseen import Failed, Forbidden
+from teardown.planner.context import Selection, Target
+from teardown.planner.reach.picks import Source
+from teardown.planner.review import Review, draw
 
+MARK = "this-removal"
 GROUP = "dams.example.org"
 NOW = 86400  # 1970-01-02.
 DAM, SLUICE = (GROUP, "Dam"), (GROUP, "Sluice")
@@ -74,19 +77,43 @@ def rbac(path, resources, verbs=("update",), group=GROUP, **options):
     ]
 
 
-def plan_for(objects, picks, source=Source.LISTED, unlistable=(), **options):
+def settle(objects, reading, unlistable=(), forbidden=()):
+    """Plays the survey: an object is revealed only when it is asked for."""
     snapshot = Snapshot(Cluster("test", "", "", ""), Caller("me"), Catalog(KINDS), NOW)
-    snapshot.add(objects)
-    selection = Selection()
-    selection.add_target("the test's picks", [pick.ref for pick in picks], source)
     while True:
         snapshot.wanted.clear()
-        results = RuleResults(PlanContext(snapshot, selection, Options(**options)))
+        snapshot.gaps.clear()
+        result = reading(snapshot)
         if not snapshot.wanted:
-            return assemble(results)
+            return result
         for query in snapshot.wanted:
-            fails = isinstance(query, Listing) and query.gk in unlistable
-            snapshot.answers[query] = Failure("no") if fails else None
+            snapshot.answers[query] = None
+            if isinstance(query, Listing | Lookup):
+                gk = query.gk if isinstance(query, Listing) else query.ref.gk
+                if gk in unlistable or gk in forbidden:
+                    snapshot.answers[query] = (Forbidden if gk in forbidden else Failed)(
+                        gk[1], "no"
+                    )
+                else:
+                    snapshot.add(o for o in objects if _answers(o.ref, query))
+
+
+def _answers(ref, query):
+    if isinstance(query, Lookup):
+        return ref == query.ref
+    return ref.gk == query.gk and query.namespace in ("", ref.namespace)
+
+
+def review_for(objects, picks, source=Source.LISTED, unlistable=(), forbidden=(), **options):
+    refs = tuple(pick.ref for pick in picks)
+    selection = Selection(mark=MARK, repeatable=set(refs) if source > Source.MATCHED else set())
+    selection.add_target(Target("the test's picks", refs), source)
+    reading = partial(draw, selection, Options(**options), [])
+    return Review(settle(objects, reading, unlistable, forbidden))
+
+
+def plan_for(*args, **options):
+    return review_for(*args, **options).plan
 
 
 class Precedence:

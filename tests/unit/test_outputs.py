@@ -16,8 +16,9 @@ from msgspec.structs import replace
 
 from teardown.model import kinds
 from teardown.model.actions import Item, Remove
+from teardown.model.causes import Cause
 from teardown.model.errors import BadInput
-from teardown.model.events import Cause, Finished, Notice, Planned, Started, Summary, Terminating
+from teardown.model.events import Finished, Notice, Planned, Started, Summary, Terminating
 from teardown.model.plan import After, Risk, Step
 from teardown.model.refs import Ref
 from teardown.planner.rules.risks.common import keep
@@ -167,6 +168,9 @@ def test_a_name_that_keep_would_split_is_kept_by_kind():
     class PlanContext:
         class snapshot:
             catalog = kinds.Catalog([])
+
+        def needed_by(_):
+            return ()
 
     role = Ref(*kinds.CLUSTER_ROLE, "", "a,secrets")
     assert keep(PlanContext, "Leave it", [role]).flags == ("--keep", "clusterrole")

@@ -4,9 +4,10 @@ import pytest
 
 from teardown.model import kinds
 from teardown.model.actions import RemoveFinalizers
+from teardown.model.conventions import RERUN_MARK
 from teardown.model.objects import Obj, Writer
 from teardown.model.refs import Ref
-from tests.support.snapshots import DAM, GROUP, SLUICE, crd, deployment, obj, plan_for, rbac
+from tests.support.snapshots import DAM, GROUP, MARK, SLUICE, crd, deployment, obj, plan_for, rbac
 
 HOME = obj(kinds.NAMESPACE, "op")
 
@@ -143,25 +144,28 @@ def test_a_controller_that_cannot_be_looked_for_is_not_taken_for_removed(unlista
     assert clears_finalizers(plan) == (not unlistable)
 
 
-@pytest.mark.parametrize("home", ["op", "other"])
-def test_a_stopping_pod_is_tied_to_an_absent_operand_only_in_the_targets_namespaces(home):
-    pod = obj(
-        kinds.POD,
-        f"{home}/redis-cluster-0",
-        owners=[obj(kinds.STATEFUL_SET, f"{home}/x")],
-    )
-    pod.deletion, key = 0, obj(kinds.SECRET, "op/key")
+@pytest.mark.parametrize("mark", [MARK, "another-removal", None])
+def test_only_the_mark_of_this_removal_ties_a_stopping_pod_to_an_absent_operand(mark):
+    pod = obj(kinds.POD, "op/redis-cluster-0", owners=[obj(kinds.STATEFUL_SET, "op/x")])
+    pod.deletion, pod.labels = 0, {RERUN_MARK: mark} if mark else {}
 
-    plan = plan_for([pod, key], [key, obj(DAM, "cluster")])
+    plan = plan_for([pod], [obj(DAM, "cluster")])
 
-    assert (pod.ref in removed(plan)) == (home == "op")
+    assert (pod.ref in removed(plan)) == (mark == MARK)
 
 
-@pytest.mark.parametrize(("hour", "is_awaited"), [("23", True), ("03", False)])
-def test_only_a_volume_released_lately_is_awaited_with_its_namespace(hour, is_awaited):
+@pytest.mark.parametrize(
+    ("labels", "policy", "is_awaited"),
+    [
+        ({RERUN_MARK: MARK}, "Delete", True),
+        ({RERUN_MARK: MARK}, "Retain", False),
+        ({}, "Delete", False),
+    ],
+)
+def test_a_released_volume_is_awaited_with_its_namespace_only_if_marked(labels, policy, is_awaited):
     claim = {"namespace": "op", "name": "data", "uid": "gone"}
-    spec = {"claimRef": claim, "persistentVolumeReclaimPolicy": "Delete"}
-    status = {"phase": "Released", "lastPhaseTransitionTime": f"1970-01-01T{hour}:30:00Z"}
-    volume = obj(kinds.VOLUME, "disk", spec=spec, status=status)
+    spec = {"claimRef": claim, "persistentVolumeReclaimPolicy": policy}
+    volume = obj(kinds.VOLUME, "disk", spec=spec, status={"phase": "Released"})
+    volume.labels = labels
 
     assert (volume.ref in removed(plan_for([HOME, volume], [HOME]))) == is_awaited

@@ -10,7 +10,8 @@ from teardown.model import kinds, words
 from teardown.model.actions import Action, Gate, Remove
 from teardown.model.plan import After, Kept, Plan, Risk, Step
 from teardown.model.refs import Ref
-from teardown.planner.findings import Check, First, Last, Need, Note, Strength, Task, Unmatched
+from teardown.model.risks import RiskName
+from teardown.planner.findings import First, Gated, Last, Need, Note, Strength, Task, Unmatched
 from teardown.planner.graph import owner_edges
 from teardown.planner.graph.order import Conflict, Order
 from teardown.planner.rules.detaching import Cut
@@ -20,20 +21,16 @@ from teardown.planner.rules.results import RuleResults
 _NO_CUT = Cut()
 
 
-def assemble(results: RuleResults) -> Plan:
-    return _Assembly(results).plan()
+class Assembly:
+    """Orders the objects and tasks that the rules found, and makes a step of each group."""
 
-
-class _Assembly:
     def __init__(self, results: RuleResults) -> None:
         self.results = results
         self.context = context = results.context
         self.tasks = {task.ref: task for task in results.found(Task)}
-        self.handed_over = (
-            {item.ref for item in results.handover.items} if results.handover else set()
-        )
+        self.handed_over = results.handed_over
         self.gates: dict[Ref, set[Gate]] = defaultdict(set)
-        for check in results.found(Check):
+        for check in results.found(Gated):
             for root in context.ownership.roots(check.at):
                 self.gates[root].add(check.gate)
 
@@ -47,7 +44,7 @@ class _Assembly:
         needs = [*results.found(Need), *owner_edges.last_needs(nodes, lasts)]
         needs += (Need(f.refs, nodes.difference(f.refs), f.reason) for f in results.found(First))
         needs = [lifted for need in needs for lifted in self.edges.lift(need)]
-        needs += owner_edges.owner_needs(context.ownership)
+        needs += owner_edges.owner_needs(context.ownership, results.modes)
         units: dict[Ref, Hashable] = {
             **context.ownership.owner_cycles,
             **dict.fromkeys(self.handed_over, "handover"),
@@ -82,7 +79,9 @@ class _Assembly:
         final: dict[int, bool] = {}
         for node, step_id in ids.items():
             refs = order.groups[node]
-            after = sorted(After(ids[n], need.reason) for n, need in order.waits[node].items())
+            after = sorted(
+                After(ids[n], need.reason, need.is_owner) for n, need in order.waits[node].items()
+            )
             task = self.tasks.get(refs[0]) if refs else None
             action = task.action if task else self._removal(refs)
             final[node] = not self.finals.isdisjoint(refs) or any(map(final.get, order.waits[node]))
@@ -98,6 +97,7 @@ class _Assembly:
             return replace(results.handover, gates=gates)
         cuts = [results.cuts[ref] for ref in refs if ref in results.cuts]
         pods = (context.reach.entries[ref].obj for ref in refs if ref.gk == kinds.POD)
+        marked = {each for ref in refs for each in results.marks.get(ref, ())}
         return Remove(
             items=context.items(refs),
             mode=results.modes[refs[0]],
@@ -108,13 +108,16 @@ class _Assembly:
             orphan=any(cut.orphan for cut in cuts),
             detach=context.items({ref for cut in cuts for ref in cut.dependents}),
             fence=any(cut.fence for cut in cuts),
+            marked=context.items(marked),
         )
 
     def _kept(self) -> Iterator[Kept]:
         reach = self.context.reach
         for ref, reason in reach.kept.items():
             if not (is_namespace_default(ref) and kinds.namespace_ref(ref.namespace) in reach):
-                yield Kept(ref, reason)
+                yield Kept(
+                    ref, reason.text if reason.ref == ref else f"would take {reason.ref} along"
+                )
         for ref, owner in reach.shared.items():
             if ref not in reach.kept:
                 yield Kept(ref, f"owned by {owner}, which stays")
@@ -129,7 +132,7 @@ class _Assembly:
         for conflict in filter(self._is_fatal, self.order.conflicts):
             names = [self._name(ref) for ref in (*conflict.cycle, conflict.cycle[0])]
             yield Risk(
-                "cycle",
+                RiskName.CYCLE,
                 f"No order works, since each must go before the next: {' → '.join(names)}. "
                 "Correct the declared order, or leave one of them with --keep.",
             )

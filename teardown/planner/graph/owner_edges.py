@@ -5,23 +5,26 @@ must go before the dependent's root: children before their operand.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from teardown.model import words
-from teardown.model.plan import WITH_ITS_OWNER
+from teardown.model.actions import Mode
 from teardown.model.refs import Ref
 from teardown.planner.findings import Last, Need, Strength
 from teardown.planner.reach.ownership import Ownership
 
 
-def owner_needs(ownership: Ownership) -> Iterator[Need]:
+def owner_needs(ownership: Ownership, modes: Mapping[Ref, Mode]) -> Iterator[Need]:
     """A live owner would only rebuild its dependents, so it goes first."""
-    dependents: dict[tuple[tuple[Ref, ...], bool], list[Ref]] = defaultdict(list)
+    dependents: dict[tuple[tuple[Ref, ...], Strength], list[Ref]] = defaultdict(list)
     for ref, owners in ownership.owners.items():
-        dependents[tuple(owners), ref in ownership.collecting_owners].append(ref)
-    for (first, carried), then in dependents.items():
-        # What the collector will not take anyway can go earlier, if something harder says so.
-        yield Need(first, then, WITH_ITS_OWNER, Strength.HARD if carried else Strength.INDIRECT)
+        # What teardown deletes by itself can go earlier, if something harder says so.
+        strength = Strength.HARD if ref in ownership.collecting_owners else Strength.INDIRECT
+        dependents[tuple(owners), strength if modes[ref] == Mode.DELETE else Strength.OWNER].append(
+            ref
+        )
+    for (first, strength), then in dependents.items():
+        yield Need(first, then, "with its owner", strength, is_owner=True)
 
 
 def last_needs(nodes: Collection[Ref], lasts: Iterable[Last]) -> Iterator[Need]:
@@ -33,18 +36,20 @@ def last_needs(nodes: Collection[Ref], lasts: Iterable[Last]) -> Iterator[Need]:
 
 
 class OwnerEdges:
+    """Restates a need on owned objects as a need on their topmost owners."""
+
     def __init__(self, nodes: Collection[Ref], ownership: Ownership) -> None:
         self._nodes = nodes
         self._ownership = ownership
         self.unenforced: set[Ref] = set()  # Roots whose dependents need each other.
 
     def lift(self, need: Need) -> Iterator[Need]:
-        roots, carried = self._ownership.roots, self._ownership.collecting_owners
+        roots, collected = self._ownership.roots, self._ownership.collecting_owners
         then = {ref for ref in need.then if ref in self._nodes}
         first = {ref for ref in need.first if ref in self._nodes} if then else set()
         if not first:
             return
-        dependents = then & carried.keys()
+        dependents = then & collected.keys()
         then_roots = {root for ref in then for root in roots(ref)}
         # Objects under one of those roots cannot go before it.
         insiders = {ref for ref in first if not then_roots.isdisjoint(roots(ref))}
@@ -61,7 +66,7 @@ class OwnerEdges:
                 reason = f"after what needs its {names}"
                 yield Need(group, indirect, reason, min(need.strength, Strength.INDIRECT))
 
-        siblings = (insiders & carried.keys()) - then
+        siblings = (insiders & collected.keys()) - then
         racing = {ref for ref in dependents if not their_roots.isdisjoint(roots(ref))}
         if siblings and racing:
             yield Need(siblings, racing, need.reason, Strength.HINT)

@@ -2,38 +2,39 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from enum import Enum, auto
 from functools import cache
+from typing import NamedTuple
 
-from teardown.analysis.cascade import held_by
-from teardown.analysis.graphs import closure
-from teardown.analysis.provenance import is_namespace_default
+from teardown.analysis import cascade, provenance
+from teardown.analysis.graphs import related
 from teardown.model import conventions, kinds
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.snapshot import Snapshot
-from teardown.planner.reach.selection import Selection, Source
-
-PROTECTED = "part of the cluster itself"
-ORPHANED = "a dependent, and --cascade is orphan"
-
-_SYSTEM_NAMESPACES = {"default", "kube-system", "kube-public", "kube-node-lease"}
-_API_SERVER = Ref(*kinds.SERVICE, "default", "kubernetes")
+from teardown.model.unseen import Check
+from teardown.planner.reach.picks import Picks, Source
 
 
-def is_protected(obj: Obj) -> bool:
-    ref = obj.ref
-    if ref.group == kinds.RBAC_GROUP:
-        return obj.labels.get("kubernetes.io/bootstrapping") == "rbac-defaults"
-    if ref.gk == kinds.API_SERVICE:
-        return "kube-aggregator.kubernetes.io/automanaged" in obj.labels
-    if ref.gk == kinds.NAMESPACE:
-        return ref.name in _SYSTEM_NAMESPACES
-    return ref.gk == kinds.NODE or ref == _API_SERVER
+class KeptBy(Enum):
+    FLAG = auto()
+    PROTECTION = auto()
+    TARGET = auto()
+    MARKER = auto()
+    ORPHANING = auto()
+
+
+class KeepReason(NamedTuple):
+    by: KeptBy
+    text: str
+    ref: Ref  # The object that the text is about, which may be another than the one that stays.
 
 
 class KeepPolicy:
-    def __init__(self, snapshot: Snapshot, selection: Selection, options: Options) -> None:
+    """Says why an object stays: for its own sake, or for that of what it would take along."""
+
+    def __init__(self, snapshot: Snapshot, selection: Picks, options: Options) -> None:
         self._snapshot = snapshot
         self._selection = selection
         self._options = options
@@ -46,32 +47,33 @@ class KeepPolicy:
 
     def _index_tokens(self, namespace: str) -> dict[str, list[Obj]]:
         index = defaultdict(list)
-        for secret in self._snapshot.objects(kinds.SECRET, namespace):
+        for secret in self._snapshot.objects(Check.DEPENDENTS, kinds.SECRET, namespace):
             if uid := secret.annotations.get("kubernetes.io/service-account.uid"):
                 index[uid].append(secret)
         return index
 
-    def keep_reason(self, obj: Obj) -> str | None:
+    def keep_reason(self, obj: Obj) -> KeepReason | None:
         """Why this object stays, leaving aside what it holds and what owns it."""
         ref = obj.ref
         if self._patterns and (
             text := self._patterns.get((ref.gk, ref.name)) or self._patterns.get((ref.gk, ""))
         ):
-            return f"--keep {text}"
-        if is_protected(obj) or is_namespace_default(ref):
-            return PROTECTED
-        if reason := self._selection.kept.get(ref) or self._selection.objection(obj):
-            return reason
+            return KeepReason(KeptBy.FLAG, f"--keep {text}", ref)
+        if provenance.is_part_of_cluster(obj) or provenance.is_namespace_default(ref):
+            return KeepReason(KeptBy.PROTECTION, "part of the cluster itself", ref)
+        if text := self._selection.kept.get(ref) or self._selection.objection(obj):
+            return KeepReason(KeptBy.TARGET, text, ref)
         # Pods and ReplicaSets only inherit their marks.
         inherited = obj.owners and ref.gk in (kinds.POD, kinds.REPLICA_SET)
         if not (self._options.purge or inherited) and (marker := conventions.keep_marker(obj)):
-            return f"marked {marker}"
-        return ORPHANED if self._options.orphan and self._is_orphaned(obj) else None
+            return KeepReason(KeptBy.MARKER, f"marked {marker}", ref)
+        if self._options.orphan and self._is_orphaned(obj):
+            return KeepReason(KeptBy.ORPHANING, "a dependent, and --cascade is orphan", ref)
+        return None
 
     def _is_orphaned(self, obj: Obj) -> bool:
         picks = self._selection.picks
-        named_namespace = picks.get(kinds.namespace_ref(obj.ref.namespace)) == Source.NAMED
-        if obj.ref in picks or named_namespace:
+        if obj.ref in picks or picks.get(kinds.namespace_ref(obj.ref.namespace)) == Source.NAMED:
             return False
         return any(
             self._snapshot.owner_ref(obj, owner) in picks
@@ -80,24 +82,20 @@ class KeepPolicy:
             for owner in obj.owners
         )
 
-    def is_wanted(self, obj: Obj) -> bool:
-        """Whether the object, or something above it that would miss it, is to stay."""
-        if self.keep_reason(obj):
-            return True
-        if not obj.owners:
-            return False
-        known = self._snapshot.by_uid
-        lineage = closure([obj.uid], lambda u: (o.uid for o in known[u].owners if o.uid in known))
-        return any(self.keep_reason(known[uid]) not in (None, PROTECTED) for uid in lineage)
+    def wanted(self, obj: Obj) -> KeepReason | None:
+        """Why the object, or something above it that would miss it, is to stay."""
+        if (own := self.keep_reason(obj)) or not obj.owners:
+            return own
+        reasons = map(self.keep_reason, related([obj], self._snapshot.owners))
+        return next((r for r in reasons if r and r.by != KeptBy.PROTECTION), None)
 
-    def blocker(self, obj: Obj) -> Obj | None:
-        """Something that must stay, and that the cluster would delete along with this object."""
-        along = self.tokens(obj) if obj.ref.gk == kinds.ACCOUNT else held_by(self._snapshot, obj)
-        held = [o for o in along if self.is_wanted(o) or self.blocker(o)]
-        return min(held, key=lambda o: (not self.keep_reason(o), o.ref), default=None)
+    def _along(self, obj: Obj) -> list[Obj]:
+        tokens = self.tokens(obj) if obj.ref.gk == kinds.ACCOUNT else []
+        return [*tokens, *cascade.held_by(self._snapshot, obj)]
 
-    def reason(self, obj: Obj) -> str | None:
-        if reason := self.keep_reason(obj):
-            return reason
-        blocker = self.blocker(obj)
-        return f"would take {blocker.ref} along" if blocker else None
+    def reason(self, obj: Obj) -> KeepReason | None:
+        """Also counts whatever the cluster would delete along with the object."""
+        if (own := self.keep_reason(obj)) or not (held := self._along(obj)):
+            return own
+        reasons = (self.wanted(other) for other in related(held, self._along) if other is not obj)
+        return min(filter(None, reasons), key=lambda reason: reason.ref, default=None)

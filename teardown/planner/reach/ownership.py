@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 
-from teardown.analysis import registrations
-from teardown.analysis.cascade import held_by
+from teardown.analysis import cascade, registrations
 from teardown.analysis.graphs import components
 from teardown.model import kinds
 from teardown.model.actions import Mode
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
+from teardown.planner.reach.picks import Source
 from teardown.planner.reach.reach import Entry, Reach, Why
-from teardown.planner.reach.selection import Source
 
 
 class Ownership:
@@ -43,7 +42,7 @@ class Ownership:
 
     def mode(self, entry: Entry) -> Mode:
         ref = entry.obj.ref
-        if ref in self.awaited or entry.why in (Why.STOPPING, Why.VOLUME):
+        if ref in self.awaited or entry.why in (Why.STOPPING, Why.ALONG):
             return Mode.AWAIT
         if not entry.obj.owners or ref in self.owner_cycles or self._is_firmly_picked(ref):
             return Mode.DELETE
@@ -71,10 +70,12 @@ class Ownership:
         first = [crd for crd in reach.of(kinds.CRD) if crd.ref in reach.selection.crds_first]
         awaited = {
             held.ref: holder.ref
-            for holder in (*reach.of(kinds.CLAIM), *first)
-            for held in held_by(reach.snapshot, holder)
+            for holder in (*reach.of(*cascade.BINDINGS, kinds.SERVICE), *first)
+            for held in cascade.held_by(reach.snapshot, holder)
             if held.ref in reach and not self._is_static_volume(held)
         }
+        along = (entry for entry in reach.entries.values() if entry.why == Why.ALONG)
+        awaited |= {entry.obj.ref: entry.via for entry in along if entry.via and entry.via in reach}
         for record in reach.selection.records:
             if record in reach and (namespace := kinds.namespace_ref(record.namespace)) in reach:
                 awaited[record] = namespace
@@ -96,7 +97,7 @@ class Ownership:
         if ref in reach.selection.detached:
             return False
         return all(
-            ((live := reach.snapshot.by_uid.get(owner.uid)) and live.ref in reach)
+            ((live := reach.snapshot.owner(owner)) and live.ref in reach)
             or reach.snapshot.owner_is_gone(obj, owner)
             for owner in obj.owners
         )

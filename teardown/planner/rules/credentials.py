@@ -8,6 +8,7 @@ from teardown.analysis.graphs import closure
 from teardown.model import kinds
 from teardown.model.actions import Anchor, Handover
 from teardown.model.refs import Ref
+from teardown.model.unseen import Check
 from teardown.planner.context import PlanContext
 
 
@@ -43,14 +44,14 @@ def _own_access(context: PlanContext) -> set[Ref]:
     mine = [
         b
         for namespace in namespaces
-        for b in context.access.bindings_in(namespace)
+        for b in context.rbac.bindings_in(namespace)
         if rbac.binds(b, caller)
     ]
     for binding in mine:
         lasting = not binding.ref.namespace and binding.ref not in reach
         if lasting and rbac.role_ref(binding).name == "cluster-admin":
             return found
-    parts = (ref for binding in mine for ref in (binding.ref, *context.access.roles(binding)))
+    parts = (ref for binding in mine for ref in (binding.ref, *context.rbac.roles(binding)))
     return found | {ref for ref in parts if ref in reach}
 
 
@@ -62,9 +63,9 @@ def _goes_with(context: PlanContext, ref: Ref) -> Iterator[Ref]:
             record for record, namespace in context.ownership.awaited.items() if namespace == ref
         )
     else:
-        found.update(dependent.ref for dependent in context.snapshot.dependents(obj.uid))
+        found.update(dependent.ref for dependent in context.snapshot.dependents(obj))
     if workloads.is_workload(ref):
-        found |= context.parts(context.snapshot.detailed([obj])[0])
+        found |= context.parts(context.snapshot.detailed(Check.ORDER, [obj])[0])
     if ref.gk == kinds.ACCOUNT:
         found.update(
             s.ref for s in context.reach.of(kinds.SECRET) if context.reach.entries[s.ref].via == ref

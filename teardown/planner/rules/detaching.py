@@ -8,13 +8,17 @@ from teardown.model import kinds, words
 from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
+from teardown.model.risks import RiskName
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
 from teardown.planner.rules.risks.common import allow, chains, keep
+from teardown.planner.rules.risks.unseen import deleted_alone
 
 
 @dataclass
 class Cut:
+    """What one deletion has to do so that its kept dependents survive it."""
+
     dependents: set[Ref] = field(default_factory=set)
     adoptable: bool = False  # A built-in controller would take one of them back.
     wants_fence: bool = False  # Nothing else would stop a controller from doing so.
@@ -37,6 +41,8 @@ def cuts(context: PlanContext) -> dict[Ref, Cut]:
             if ref not in context.selection.records:
                 found[ref].orphan = True
                 found[ref].wants_fence |= kinds.is_custom(ref.group)
+    for ref in deleted_alone(context):
+        found[ref].orphan = True
     for cut in found.values():
         # Orphaning is the last resort, since it also hides the other dependents from a rerun.
         contested = cut.wants_fence or (cut.adoptable and not cut.orphan)
@@ -58,10 +64,13 @@ def unfenced(context: PlanContext) -> Iterator[Finding]:
     exposed = [ref for ref, cut in cuts(context).items() if cut.wants_fence and not cut.fence]
     if exposed:
         yield Risk(
-            "unfenced",
+            RiskName.UNFENCED,
             f"Dependents of {words.describe(exposed)} are to stay, but a controller could write "
             "their owner references back and get them collected. Preventing that takes "
             "permission to create and delete ValidatingAdmissionPolicies and their bindings.",
             chains(context, exposed),
-            (allow("Take the chance", "unfenced"), keep(context, "Leave the owner", exposed)),
+            (
+                allow("Take the chance", RiskName.UNFENCED),
+                keep(context, "Leave the owner", exposed),
+            ),
         )

@@ -1,6 +1,6 @@
 """Every rule that a plan passes through. Their order does not matter."""
 
-from teardown.planner.reach.selection import Rule
+from teardown.planner.context import Rule
 from teardown.planner.rules import detaching
 from teardown.planner.rules.needs import (
     containment,
@@ -14,9 +14,29 @@ from teardown.planner.rules.needs import (
     registrations,
     run_time,
 )
-from teardown.planner.rules.risks import foreign, in_use, nodes, staying, stranded, unseen, volumes
+from teardown.planner.rules.risks import (
+    foreign,
+    hangs,
+    in_use,
+    nodes,
+    staying,
+    stranded,
+    volumes,
+)
+
+# What a deletion puts at risk. These run again just before each step.
+RISK_RULES: tuple[Rule, ...] = (
+    foreign.foreign_instances,
+    foreign.foreign_contents,
+    stranded.stranded,
+    volumes.volume_data,
+    in_use.in_use,
+    nodes.owned_nodes,
+)
 
 RULES: tuple[Rule, ...] = (
+    *RISK_RULES,
+    containment.aggregates_before_members,
     containment.instances_before_crds,
     containment.contents_before_namespaces,
     pods.pods_before_their_parts,
@@ -38,15 +58,8 @@ RULES: tuple[Rule, ...] = (
     run_time.made_after_makers,
     run_time.generated_crds,
     records.records_last,
-    foreign.foreign_instances,
-    foreign.foreign_contents,
-    stranded.stranded,
-    volumes.volume_data,
-    in_use.in_use,
-    unseen.unseen,
-    unseen.unsearched,
     detaching.unfenced,
-    nodes.owned_nodes,
+    hangs.unserved_finalizers,
     staying.named_but_staying,
     staying.misspelt_keeps,
     staying.unmatched_targets,

@@ -18,7 +18,8 @@ async def hand_over(
     admission: Admission,
     step: int,
     action: Handover,
-) -> None:
+) -> bool:
+    """Returns whether all of it was seen to go."""
     await each(_adopt(run, editor, anchor) for anchor in action.anchors)
     for anchor in action.anchors:
         obj = await run.reread(run.latest(anchor.item))
@@ -36,9 +37,9 @@ async def hand_over(
         except (Unauthorized, ApiError) as error:
             if isinstance(error, ApiError) and error.status != 403:
                 raise
-            run.pending.pop(item.uid, None)
+            run.pending.pop(item.id, None)
             break
-    run.unverified += (item.ref for item in action.items if item.uid not in run.gone)
+    return all(item.id in run.gone for item in action.items)
 
 
 async def _adopt(run: RunState, editor: Editor, anchor: Anchor) -> None:

@@ -9,7 +9,7 @@ from teardown.analysis import workloads
 from teardown.cluster.errors import ApiError
 from teardown.diagnose.commands import kubectl
 from teardown.model import kinds
-from teardown.model.events import Cause
+from teardown.model.causes import Cause, Code
 from teardown.model.objects import Obj, dig
 from teardown.run.state import Blocked, RunState
 
@@ -23,33 +23,29 @@ async def success(
     run: RunState, step: int, started: Obj, interrupt: Callable[[], Awaitable[None]]
 ) -> None:
     """`interrupt` is called before each pause, and may raise."""
-    run.waits[step] = Cause("hook", f"Hook {started.ref} is still running", started.ref)
+    run.waits[step] = Cause(Code.HOOK, f"Hook {started.ref} is still running", started.ref)
     pause, began = 0.05, time.monotonic()
     crashes: list[object] = []
     log: list[str] = []
-    try:
-        while obj := await run.reread(started):
-            complete = obj.condition("Complete").get("status") == "True"
-            if complete or obj.field("status", "phase") == "Succeeded":
-                return
-            found = await pods(run, obj)
-            if problem := failure(obj) or _pull_error(found):
-                raise _failed(run, obj, problem, await _log(run, found) or log)
-            # A Job that restarts its Pod in place deletes it on giving up, log and all.
-            if (seen := _crashes(found)) and seen != crashes:
-                crashes, log = seen, await _log(run, found) or log
-            if time.monotonic() - began > _START_PATIENCE and (
-                obstacle := await _obstacle(run, obj, found)
-            ):
-                raise _failed(run, obj, "it cannot start", [obstacle])
-            await interrupt()
-            await asyncio.sleep(pause)
-            pause = min(pause * 1.5, _SLOWEST_POLL)
-        raise _failed(run, started, "it was deleted before it finished", [])
-    finally:
-        # When time runs out, the last diagnosis still has to name the hook.
-        if not ((task := asyncio.current_task()) and task.cancelling()):
+    while obj := await run.reread(started):
+        complete = obj.condition("Complete").get("status") == "True"
+        if complete or obj.field("status", "phase") == "Succeeded":
             del run.waits[step]
+            return
+        found = await pods(run, obj)
+        if problem := failure(obj) or _pull_error(found):
+            raise _failed(run, obj, problem, await _log(run, found) or log)
+        # A Job that restarts its Pod in place deletes it on giving up, log and all.
+        if (seen := _crashes(found)) and seen != crashes:
+            crashes, log = seen, await _log(run, found) or log
+        if time.monotonic() - began > _START_PATIENCE and (
+            obstacle := await _obstacle(run, obj, found)
+        ):
+            raise _failed(run, obj, "it cannot start", [obstacle])
+        await interrupt()
+        await asyncio.sleep(pause)
+        pause = min(pause * 1.5, _SLOWEST_POLL)
+    raise _failed(run, started, "it was deleted before it finished", [])
 
 
 def failure(obj: Obj) -> str | None:
@@ -113,6 +109,6 @@ async def _log(run: RunState, found: list[Obj]) -> list[str]:
 
 
 def _failed(run: RunState, obj: Obj, problem: str, evidence: list[str]) -> Blocked:
-    fix = kubectl(run.context.snapshot, "describe", obj.ref)
+    fix = kubectl(run.snapshot, "describe", obj.ref)
     summary = f"Hook {obj.ref} failed: {problem}"
-    return Blocked(Cause("hook-failed", summary, obj.ref, tuple(evidence), fix))
+    return Blocked(Cause(Code.HOOK_FAILED, summary, obj.ref, tuple(evidence), fix))

@@ -12,8 +12,8 @@ from teardown.cluster.errors import ApiError
 from teardown.diagnose.commands import kubectl
 from teardown.model import kinds
 from teardown.model.actions import Hook, Mode, Run
+from teardown.model.causes import Cause, Code
 from teardown.model.conventions import HELM_HOOK, HOOK_ATTEMPT, phase_done
-from teardown.model.events import Cause
 from teardown.model.objects import Json, Obj
 from teardown.model.plan import Step
 from teardown.run.actions import hook_outcome
@@ -28,6 +28,8 @@ class _Overtaken(Exception):
 
 
 class Hooks:
+    """Runs one phase of hooks, and clears up after them."""
+
     def __init__(self, run: RunState, remover: Remover, admission: Admission, step: Step) -> None:
         self._run = run
         self._remover = remover
@@ -76,7 +78,7 @@ class Hooks:
                 continue
             if obj:
                 if obj.annotations.get(HOOK_ATTEMPT) == progress.stamp:
-                    self._run.adopted.add(obj.uid)
+                    self._run.consent.add(obj)
                 return obj
 
     async def _create(self, hook: Hook, stamp: str) -> Obj | None:
@@ -94,31 +96,24 @@ class Hooks:
             terse = ": ".join(filter(None, [error.reason, ", ".join(error.fields)]))
             detail = str(error) if error.status in (403, 404) else terse
             summary = f"Could not create hook {hook.ref}"
-            raise Blocked(Cause("hook-failed", summary, hook.ref, (detail,))) from None
+            raise Blocked(Cause(Code.HOOK_FAILED, summary, hook.ref, (detail,))) from None
 
     async def _make_way(self, obj: Obj) -> None:
-        if not (self._is_disposable(obj) or self._is_releases_own(obj)):
+        if not (self._is_disposable(obj) or self._run.judge.review.may_be_replaced_by_hook(obj)):
             raise Blocked(
                 Cause(
-                    "hook-failed",
+                    Code.HOOK_FAILED,
                     f"A hook would replace {obj.ref}, which is kept or was not made by a hook. "
                     "Remove it yourself, or skip the hook.",
                     obj.ref,
-                    fix=kubectl(self._run.context.snapshot, "describe", obj.ref),
+                    fix=kubectl(self._run.snapshot, "describe", obj.ref),
                 )
             )
         await self._remove(obj)
 
     def _is_disposable(self, obj: Obj) -> bool:
         is_hook = HOOK_ATTEMPT in obj.annotations or HELM_HOOK in obj.annotations
-        return is_hook and not self._run.context.reach.keep_policy.keep_reason(obj)
-
-    def _is_releases_own(self, obj: Obj) -> bool:
-        """A chart may declare one of its objects again as a hook. That one is to go anyway."""
-        context = self._run.context
-        listed = any(obj.ref in objects for objects in context.selection.pre_delete_hooks.values())
-        wanted = context.reach.keep_policy.keep_reason(obj) or obj.ref in context.ownership.cuts()
-        return listed and obj.uid in self._run.planned and not wanted
+        return is_hook and not self._run.judge.review.keep_reason(obj)
 
     async def _clean_up(self, hooks: list[Hook], progress: "_Progress") -> None:
         # In reverse, so that a hook's RBAC outlives its Job.
@@ -129,8 +124,8 @@ class Hooks:
 
     async def _remove(self, obj: Obj) -> None:
         pods = await hook_outcome.pods(self._run, obj) if obj.ref.gk == kinds.JOB else []
-        await self._remover.remove_newcomers(self._step.id, [obj], Mode.DELETE)
-        await self._remover.remove_newcomers(self._step.id, pods, Mode.OWNED)
+        await self._remover.remove_unplanned(self._step.id, [obj], Mode.DELETE)
+        await self._remover.remove_unplanned(self._step.id, pods, Mode.OWNED)
 
 
 class _Progress:

@@ -4,25 +4,26 @@ from typing import Any
 
 from teardown.model import kinds
 from teardown.model.actions import Patch
-from teardown.model.events import Cause
+from teardown.model.causes import Cause, Code
 from teardown.model.objects import Json, Obj
+from teardown.model.writes import writes
 from teardown.run.editing import Editor
 from teardown.run.state import Blocked, RunState, each
 
 
 async def patch(run: RunState, editor: Editor, action: Patch) -> None:
-    async def patch_one(obj: Obj) -> None:
-        result = await editor.edit(obj, lambda _: action.merge)
+    async def patch_one(obj: Obj, merge: Json) -> None:
+        result = await editor.edit(obj, lambda _: merge)
         # The server drops fields that it does not know, and webhooks can undo a change.
         if result and not holds(
             _document(result),
-            action.merge,
+            merge,
             whole=result.ref.gk not in (kinds.SECRET, kinds.CONFIG_MAP),
         ):
             summary = f"{obj.ref} did not keep the change, so what depends on it was not deleted"
-            raise Blocked(Cause("not-applied", summary, obj.ref))
+            raise Blocked(Cause(Code.NOT_APPLIED, summary, obj.ref))
 
-    await each(patch_one(run.latest(item)) for item in action.items)
+    await each(patch_one(run.latest(write.item), write.body or {}) for write in writes(action))
 
 
 def _document(obj: Obj) -> Json:

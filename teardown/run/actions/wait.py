@@ -2,18 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import partial
-from typing import NamedTuple
 
 from teardown.analysis import workloads
 from teardown.diagnose.commands import kubectl
 from teardown.model import words
 from teardown.model.actions import Wait
-from teardown.model.events import Cause
+from teardown.model.causes import Cause, Code
 from teardown.model.objects import Json, Obj
 from teardown.model.plan import Step
 from teardown.model.snapshot import Snapshot
+from teardown.model.unseen import Unseen
 from teardown.run.editing import Editor
 from teardown.run.state import Blocked, RunState, each
 
@@ -23,43 +23,24 @@ SLOWEST_POLL = 1.0
 
 
 async def wait(run: RunState, editor: Editor, step: Step, action: Wait) -> None:
-    def matching(snapshot: Snapshot) -> Look:
+    def look(snapshot: Snapshot) -> tuple[list[Obj], bool]:
+        """What still matches, and whether its controller may be running."""
         found = {}
         for selector in action.until_none:
-            require_seen(selector.gaps(snapshot))
+            require_seen(snapshot, selector.gaps(snapshot))
             for obj in selector.find(snapshot):
-                planned = obj.ref in run.context.reach
+                planned = obj.ref in run.consent.shown
                 if {"plan": planned, "staying": not planned}.get(selector.among or "", True):
                     found[obj.ref] = obj
-        servers = [snapshot.get(ref) for ref in action.controllers] if found else []
-        alive = any([workloads.may_be_running(snapshot, server) for server in servers if server])
-        unknown = not action.controllers or any(map(snapshot.unreadable, action.controllers))
-        return Look(list(found.values()), alive or unknown)
+        servers = [snapshot.lookup(ref) for ref in action.controllers] if found else []
+        alive = [
+            isinstance(s, Unseen) or workloads.may_be_running(snapshot, s) for s in servers if s
+        ]
+        return list(found.values()), any(alive) or not action.controllers
 
-    await _until_none(run, editor, step, matching, action)
-
-
-class Look(NamedTuple):
-    left: list[Obj]
-    served: bool
-
-
-def require_seen(gaps: set[str]) -> None:
-    if gaps:
-        raise Blocked(Cause("unseen", f"Could not list {words.some(sorted(gaps))}"))
-
-
-async def _until_none(
-    run: RunState,
-    editor: Editor,
-    step: Step,
-    look: Callable[[Snapshot], Look],
-    action: Wait,
-) -> None:
-    pause, nudged, served = 0.05, 0.0, time.monotonic()
-    busy = time.monotonic()
+    pause, nudged, served, busy = 0.05, 0.0, time.monotonic(), time.monotonic()
     while True:
-        left, is_served = await (await run.survey.afresh()).settle(look)
+        left, is_served = await run.survey.afresh().settle(look)
         now = time.monotonic()
         if not left:
             run.waits.pop(step.id, None)
@@ -67,14 +48,12 @@ async def _until_none(
                 return
             await asyncio.sleep(SLOWEST_POLL)
             continue
-        busy = now
-        served = now if is_served else served
+        busy, served = now, now if is_served else served
         what = note_waiting(run, step, left)
         if now - served > _DEAD_FOR:
-            del run.waits[step.id]
             summary = f"{words.some(action.controllers)} stopped, and still has to finish {what}"
-            fix = kubectl(run.context.snapshot, "describe", action.controllers[0])
-            raise Blocked(Cause("controller-down", summary, fix=fix))
+            fix = kubectl(run.snapshot, "describe", action.controllers[0])
+            raise Blocked(Cause(Code.CONTROLLER_DOWN, summary, fix=fix))
         if action.nudge and now - nudged > _NUDGE_EVERY:
             nudged = now
             await each(editor.edit(obj, partial(_nudge, action.nudge)) for obj in left)
@@ -82,9 +61,14 @@ async def _until_none(
         pause = min(pause * 2, SLOWEST_POLL)
 
 
+def require_seen(snapshot: Snapshot, gaps: Iterable[object]) -> None:
+    if (texts := sorted(map(str, gaps))) and not snapshot.wanted:
+        raise Blocked(Cause(Code.UNSEEN, f"Could not list {words.some(texts)}"))
+
+
 def note_waiting(run: RunState, step: Step, left: list[Obj]) -> str:
     what = words.describe([obj.ref for obj in left])
-    run.waits[step.id] = Cause("recipe-wait", f"{step.title}: {what} still to go")
+    run.waits[step.id] = Cause(Code.RECIPE_WAIT, f"{step.title}: {what} still to go")
     return what
 
 

@@ -1,26 +1,26 @@
 """Argo CD. An Application restores its contents while it syncs by itself."""
 
 from collections.abc import Iterator
-from functools import partial
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from teardown.cluster.survey import Survey
+from teardown.analysis.references import inventory_ref
 from teardown.model import kinds, words
 from teardown.model.conventions import keep_marker
 from teardown.model.objects import Json, Obj, dig
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.request import Options
+from teardown.model.risks import RiskName
 from teardown.model.selectors import Selector
+from teardown.model.snapshot import Cluster
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
-from teardown.planner.reach.selection import Selection
-from teardown.planner.rules.recipes.routes import inventory_ref
+from teardown.planner.reach.keep_policy import KeptBy
 from teardown.planner.rules.risks.common import chains, keep
-from teardown.targets.gitops.destinations import elsewhere, is_here, servers_named
 from teardown.targets.gitops.tool import LEAVE_CONTENTS, app_target, hooks_risk, selector_for
-from teardown.targets.managers import Manager, read_all
+from teardown.targets.managers import Manager
 
 APPLICATION = ("argoproj.io", "Application")
 _SET = ("argoproj.io", "ApplicationSet")
@@ -31,37 +31,18 @@ _REFRESH = "argocd.argoproj.io/refresh"
 _CASCADE = "resources-finalizer.argocd.argoproj.io"
 _PRE_DELETE = "pre-delete-finalizer.argocd.argoproj.io"
 _POST_DELETE = "post-delete-finalizer.argocd.argoproj.io"
+_HERE = {"kubernetes.default.svc", "kubernetes.default.svc.cluster.local"}
 _WRITERS = {"argocd-controller", "argocd-application-controller"}
 
 
 class Applications:
+    """How to pause an Application, and what its finalizers would do."""
+
     gk = APPLICATION
     controller = "application-controller"
 
-    async def remote(self, survey: Survey, app: Obj) -> str | None:
-        cluster = survey.snapshot.cluster
-        where = elsewhere(cluster, app)
-        if where and not app.field("spec", "destination", "server"):
-            servers = await servers_named(survey.api, app)
-            if servers and all(is_here(cluster, server) for server in servers):
-                return None
-        return where
-
-    async def pick_contents(
-        self, survey: Survey, app: Obj, options: Options, selection: Selection
-    ) -> list[Ref] | None:
-        contents = sorted(_resources(app) - {app.ref})
-        others: list[Obj] = []
-        if (options.purge or options.instances) and any(ref.gk == kinds.CRD for ref in contents):
-            everyone = await survey.settle(lambda snapshot: read_all(snapshot, APPLICATION, ""))
-            others = [other for other in everyone if other.ref != app.ref]
-        for ref in contents:
-            selection.pick_unless(ref, partial(_stays, app, others, options))
-            selection.share(ref, partial(_sharer, others))
-        return contents or None
-
     def mark_on(self, obj: Obj) -> str | None:
-        return _tracked_by(obj)
+        return tracked_by(obj)
 
     def marks_of(self, app: Obj) -> set[str]:
         return _names(app)
@@ -103,10 +84,10 @@ APPLICATIONS = Applications()
 
 
 def _generators(context: PlanContext, app: Obj) -> Iterator[Finding]:
-    sets = [obj for obj in context.reach.of(_SET) if obj.ref in _resources(app)]
-    if busy := [obj.ref for obj in sets if context.snapshot.dependents(obj.uid)]:
+    sets = [obj for obj in context.reach.of(_SET) if obj.ref in resources(app)]
+    if busy := [obj.ref for obj in sets if context.snapshot.dependents(obj)]:
         yield Risk(
-            "generated-apps",
+            RiskName.GENERATED_APPS,
             f"{words.describe(busy)} would take Applications along, and those delete their "
             "contents in Argo CD's own order. Empty its generators first.",
             chains(context, busy),
@@ -117,14 +98,14 @@ def _generators(context: PlanContext, app: Obj) -> Iterator[Finding]:
 def _unknown_marks(context: PlanContext, app: Obj) -> Iterator[Finding]:
     """Argo CD can be set to track by any label, in a ConfigMap that is never read."""
     kept = context.reach.kept
-    objects = (context.snapshot.by_ref[ref] for ref in _resources(app) if ref in kept)
+    objects = (context.snapshot.by_ref[ref] for ref in resources(app) if ref in kept)
     if refs := [
         obj.ref
         for obj in objects
-        if _may_track(app, obj) and not (keep_marker(obj) or kept[obj.ref].startswith("--keep"))
+        if _may_track(app, obj) and not (keep_marker(obj) or kept[obj.ref].by == KeptBy.FLAG)
     ]:
         yield Risk(
-            "unmarked",
+            RiskName.UNMARKED,
             f"{app.ref} lists {words.describe(refs)}, with no mark that teardown knows. If Argo CD "
             "tracks by a label of your own, remove only the app, and then use -l.",
             chains(context, refs),
@@ -133,17 +114,17 @@ def _unknown_marks(context: PlanContext, app: Obj) -> Iterator[Finding]:
 
 
 def _may_track(app: Obj, obj: Obj) -> bool:
-    if obj.ref.gk == kinds.CRD or _TRACKING_ID in obj.annotations or _tracks(app, obj):
+    if obj.ref.gk == kinds.CRD or _TRACKING_ID in obj.annotations or tracks(app, obj):
         return False
     named = not _names(app).isdisjoint(obj.labels.values())
-    return named or (_was_synced(obj) and not _tracked_by(obj))
+    return named or (_was_synced(obj) and not tracked_by(obj))
 
 
 def _was_synced(obj: Obj) -> bool:
     return any(writer.manager in _WRITERS for writer in obj.writers)
 
 
-def _resources(app: Obj) -> set[Ref]:
+def resources(app: Obj) -> set[Ref]:
     return {ref for entry in app.each("status", "resources") if (ref := inventory_ref(entry))}
 
 
@@ -152,7 +133,7 @@ def _is_automated(app: Obj) -> bool:
     return automated is not None and dig(automated, "enabled") is not False
 
 
-def _tracked_by(obj: Obj) -> str | None:
+def tracked_by(obj: Obj) -> str | None:
     """The name in the object's mark. An annotation copied from another object does not count."""
     if mark := obj.annotations.get(_TRACKING_ID):
         name, _, rest = mark.partition(":")
@@ -171,27 +152,8 @@ def _names(app: Obj) -> set[str]:
     return {f"{ref.namespace}_{ref.name}", *([ref.name] if beside_controller else [])}
 
 
-def _tracks(app: Obj, obj: Obj) -> bool:
-    return _tracked_by(obj) in _names(app)
-
-
-def _app_options(app: Obj) -> list[str]:
-    return app.each("spec", "syncPolicy", "syncOptions")
-
-
-def _sharer(others: list[Obj], obj: Obj) -> str | None:
-    return next((f"also part of {app.ref}" for app in others if obj.ref in _resources(app)), None)
-
-
-def _stays(app: Obj, others: list[Obj], options: Options, obj: Obj) -> str | None:
-    if obj.ref.gk == kinds.CRD:  # Argo CD neither marks nor deletes these.
-        left = None if options.purge else "Argo CD leaves CRDs; --purge removes them"
-        return _sharer(others, obj) or left
-    if not _tracks(app, obj):
-        name = _tracked_by(obj)
-        return f"now marked as part of {name}" if name else f"not marked as part of {app.ref}"
-    marker = next((o for o in _app_options(app) if o in ("Delete=false", "Delete=confirm")), None)
-    return f"{app.ref} sets {marker}" if marker and not options.purge else None
+def tracks(app: Obj, obj: Obj) -> bool:
+    return tracked_by(obj) in _names(app)
 
 
 def managers(context: PlanContext) -> Iterator[tuple[Manager, Ref]]:
@@ -209,7 +171,7 @@ def managers(context: PlanContext) -> Iterator[tuple[Manager, Ref]]:
         for ref, entry in context.reach.entries.items()
         if _TRACKING_ID in entry.obj.annotations or _was_synced(entry.obj)
     }
-    if marked and snapshot.failure(APPLICATION, "", bodies=True):
+    if marked and snapshot.unlisted(APPLICATION, "", bodies=True):
         yield from _unread_managers(marked)
     for app in snapshot.known(APPLICATION) if marked else ():
         resting = app.terminating or app.annotations.get(_SKIP) == "true"
@@ -220,14 +182,27 @@ def managers(context: PlanContext) -> Iterator[tuple[Manager, Ref]]:
             for entry in app.each("status", "resources"):
                 wanted = not (dig(entry, "requiresPruning") or dig(entry, "hook"))
                 obj = marked.get(listed) if wanted and (listed := inventory_ref(entry)) else None
-                if obj and (here or _tracks(app, obj)):
+                if obj and (here or tracks(app, obj)):
                     yield manager, obj.ref
 
 
 def _unread_managers(marked: dict[Ref, Obj]) -> Iterator[tuple[Manager, Ref]]:
     """For a user who may not list Applications, the mark is all there is to go on."""
     for obj in marked.values():
-        if mark := _tracked_by(obj):
+        if mark := tracked_by(obj):
             namespace, _, name = mark.rpartition("_")
             ref = Ref(*APPLICATION, namespace, name)
             yield Manager(ref, APPLICATIONS.controller, app_target(ref), unread=True), obj.ref
+
+
+def elsewhere(cluster: Cluster, app: Obj) -> str | None:
+    """The destination, unless the Application itself shows it to be this cluster."""
+    if server := app.field("spec", "destination", "server"):
+        return None if is_here(cluster, str(server)) else str(server)
+    name = app.field("spec", "destination", "name")
+    return None if name == "in-cluster" else str(name or "which it does not name")
+
+
+def is_here(cluster: Cluster, server: str) -> bool:
+    host = server.removeprefix("https://").rstrip("/").removesuffix(":443")
+    return host in (*_HERE, urlsplit(cluster.server).netloc.removesuffix(":443"))

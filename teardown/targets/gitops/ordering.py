@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from teardown.analysis import workloads
+from teardown.analysis.controllers import named
 from teardown.analysis.graphs import closure
 from teardown.analysis.references import References
 from teardown.model import kinds, words
@@ -16,13 +17,14 @@ from teardown.model.actions import Patch, RemoveFinalizers, Wait
 from teardown.model.conventions import custom_finalizers
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
+from teardown.model.risks import RiskName
+from teardown.model.unseen import Check, Unseen
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, First, Last, Need, Note, Strength, Task
 from teardown.planner.rules.needs.records import RECORDS
 from teardown.planner.rules.risks.common import chains, keep
 from teardown.targets.gitops.tool import App, Tool
 from teardown.targets.gitops.unlisted import unlisted_contents
-from teardown.targets.managers import controllers_called
 
 
 def removal_of_apps(selected: Mapping[Ref, App], context: PlanContext) -> Iterator[Finding]:
@@ -56,8 +58,8 @@ def _outermost_first(apps: list[App]) -> list[list[App]]:
 
 
 def _running(context: PlanContext, tool: Tool) -> list[Ref] | None:
-    found = controllers_called(context.snapshot, tool.controller)
-    if found is None:
+    found = named(context.snapshot, tool.controller)
+    if isinstance(found, Unseen):
         return None
     return [obj.ref for obj in found if workloads.is_running(context.snapshot, obj)]
 
@@ -84,7 +86,7 @@ def _objections(context: PlanContext, app: App) -> Iterator[Finding]:
     ref = app.obj.ref
     if app.remote:
         yield Risk(
-            "other-cluster",
+            RiskName.OTHER_CLUSTER,
             f"{ref} deploys to another cluster ({app.remote}), where its contents can be "
             "neither ordered nor verified. Delete it with its own tool.",
             chains(context, [ref]),
@@ -104,7 +106,8 @@ def _objections(context: PlanContext, app: App) -> Iterator[Finding]:
 
 
 def _takes_its_tool(context: PlanContext, app: App) -> bool:
-    controllers = controllers_called(context.snapshot, app.tool.controller) or []
+    found = named(context.snapshot, app.tool.controller)
+    controllers = [] if isinstance(found, Unseen) else found
     parts = [context.snapshot.catalog.kinds[app.tool.gk].crd, *(obj.ref for obj in controllers)]
     return any(ref in context.reach for ref in parts)
 
@@ -117,7 +120,9 @@ def _with_needs(context: PlanContext, apps: list[Ref]) -> set[Ref]:
     def needs(ref: Ref) -> set[Ref]:
         found = {kinds.namespace_ref(ref.namespace)} & entries.keys()
         if kinds.is_custom(ref.group):
-            found |= references.referred_to_by(context.snapshot.detailed([entries[ref].obj])[0])
+            found |= references.referred_to_by(
+                context.snapshot.detailed(Check.ORDER, [entries[ref].obj])[0]
+            )
         return found
 
     return closure(apps, needs)

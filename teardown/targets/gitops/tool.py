@@ -3,31 +3,24 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple, Protocol
 
-from teardown.cluster.survey import Survey
 from teardown.model.objects import Json, Obj
 from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.request import Options
+from teardown.model.risks import RiskName
 from teardown.model.selectors import Selector
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
-from teardown.planner.reach.selection import Selection
 from teardown.planner.rules.risks.common import chains
 
 LEAVE_CONTENTS = Remedy("Remove only the app", ("--cascade=orphan",))
 
 
 class Tool(Protocol):
+    """One kind of app."""
+
     gk: GroupKind
     controller: str  # Part of the name of the workload that acts on its apps.
-
-    async def remote(self, survey: Survey, app: Obj) -> str | None:
-        """The other cluster that the app deploys to."""
-
-    async def pick_contents(
-        self, survey: Survey, app: Obj, options: Options, selection: Selection
-    ) -> list[Ref] | None:
-        """Adds what the app deployed to the selection, and returns it. None if it does not say."""
 
     def mark_on(self, obj: Obj) -> object:
         """What names the app that deployed an object, if anything does."""
@@ -61,7 +54,7 @@ def app_target(ref: Ref) -> tuple[str, str]:
 
 def hooks_risk(context: PlanContext, app: Obj, summary: str) -> Risk:
     remedy = Remedy("Skip its hooks", ("--no-hooks",))
-    return Risk("hooks", summary, chains(context, [app.ref]), (remedy,))
+    return Risk(RiskName.HOOKS, summary, chains(context, [app.ref]), (remedy,))
 
 
 def selector_for(app: Obj) -> Selector:

@@ -11,6 +11,7 @@ from teardown.model import words
 from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
+from teardown.model.risks import RiskName
 from teardown.model.snapshot import EVERYWHERE
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Note
@@ -29,7 +30,7 @@ def unlisted_contents(context: PlanContext, apps: list[App]) -> Iterator[Finding
         what, them = words.describe(refs), words.agree(refs, "it", "them")
         if app.contents is None:
             yield Risk(
-                "unlisted",
+                RiskName.UNLISTED,
                 f"{app.obj.ref} does not say what it deployed, but its mark is on {what}. "
                 f"Let it reconcile first, or add {them} to the target.",
                 chains(context, refs),
@@ -41,13 +42,13 @@ def unlisted_contents(context: PlanContext, apps: list[App]) -> Iterator[Finding
 
 def _search_everywhere(context: PlanContext, apps: list[Ref]) -> Iterator[Finding]:
     snapshot = context.snapshot
-    failures = [(k, snapshot.failure(k.gk, EVERYWHERE)) for k in snapshot.catalog.stored()]
-    if gaps := sorted(failure.about(kind.resource) for kind, failure in failures if failure):
+    failures = [snapshot.unlisted(k.gk, EVERYWHERE) for k in snapshot.catalog.stored()]
+    if gaps := sorted(str(failure) for failure in failures if failure):
         yield Risk(
-            "unseen",
+            RiskName.UNSEEN,
             f"Only marks tell what {words.describe(apps)} deployed, and these could not be "
             f"listed: {words.some(gaps)}.",
-            remedies=(allow("Go on without seeing them", "unseen"), LEAVE_CONTENTS),
+            remedies=(allow("Go on without seeing them", RiskName.UNSEEN), LEAVE_CONTENTS),
         )
 
 

@@ -18,9 +18,8 @@ from teardown.model.objects import Json, Obj, dig
 from teardown.model.refs import Ref
 from teardown.parsing.documents import load_document
 from teardown.parsing.manifests import read_text
-from teardown.targets.helm.records import File, Revision, StoredHook
+from teardown.targets.helm.revisions import File, Revision, StoredHook
 from teardown.targets.helm.secrets import to_mask
-from teardown.targets.names import place
 
 PRE_DELETE, POST_DELETE = "pre-delete", "post-delete"
 
@@ -39,6 +38,8 @@ class ChartHook(NamedTuple):
 
 
 class Release:
+    """The objects, CRDs and hooks of the revisions that may be live. `history` is oldest first."""
+
     def __init__(self, catalog: Catalog, history: list[Obj], revisions: list[Revision]) -> None:
         self._catalog = catalog
         self._revisions = revisions
@@ -65,7 +66,7 @@ class Release:
 
     def _objects_in(self, text: str | bytes) -> dict[Ref, dict[str, str]]:
         entries = read_text(text, self.name, strict=False)
-        return {place(self._catalog, e.ref, self.namespace): e.annotations for e in entries}
+        return {self._catalog.place(e.ref, self.namespace): e.annotations for e in entries}
 
     @cached_property
     def objects(self) -> dict[Ref, dict[str, str]]:
@@ -130,7 +131,7 @@ class Release:
         name = metadata.get("name") or f"{metadata.get('generateName')}{self.record.uid[:5]}"
         group = str(manifest.get("apiVersion")).rpartition("/")[0]
         listed = Ref(group, str(manifest.get("kind")), metadata.get("namespace") or "", str(name))
-        ref = place(self._catalog, listed, self.namespace)
+        ref = self._catalog.place(listed, self.namespace)
         metadata |= {"name": ref.name, "namespace": ref.namespace}
 
         policies = set(stored.delete_policies)

@@ -9,6 +9,7 @@ from teardown.model import kinds, words
 from teardown.model.actions import Hook, Run
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
+from teardown.model.unseen import Check
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength, Task
 from teardown.targets.helm.contents import POST_DELETE, PRE_DELETE, Release
@@ -71,7 +72,7 @@ class Uninstall:
             ref: claims
             for ref in (sorted(left) if context.reach.of(kinds.CLAIM) else ())
             if ref not in context.reach
-            and (obj := context.snapshot.get(ref))
+            and (obj := context.snapshot.get(Check.ORDER, ref))
             and not context.reach.keep_policy.keep_reason(obj)
             and (claims := _planned_claims(context, obj))
         }

@@ -4,60 +4,20 @@ import asyncio
 import gzip
 import zlib
 from base64 import b64decode
-from contextlib import suppress
 from difflib import get_close_matches
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 
 from teardown.cluster.api import Api
-from teardown.cluster.errors import ApiError
 from teardown.cluster.survey import Survey
 from teardown.model import kinds, words
 from teardown.model.errors import TeardownError
-from teardown.model.objects import Json, Obj
+from teardown.model.objects import Obj
 from teardown.model.snapshot import EVERYWHERE
+from teardown.targets.helm.revisions import Revision
 
 _STORES = (kinds.SECRET, kinds.CONFIG_MAP)
-
-
-class LastRun(Struct):
-    phase: str = ""
-    started_at: str = ""
-
-
-class StoredHook(Struct):
-    manifest: str = ""
-    events: list[str] = []
-    weight: int = 0
-    delete_policies: list[str] = []
-    last_run: LastRun = field(default_factory=LastRun)
-
-
-class File(Struct):
-    name: str
-    data: str | None = None
-
-
-class Chart(Struct):
-    files: list[File] | None = None
-    values: Json | None = None
-
-
-class Info(Struct):
-    status: str = ""
-    deleted: str = ""
-
-
-class Revision(Struct):
-    """Holds secret values, so no part of it may be shown."""
-
-    info: Info
-    namespace: str = ""
-    manifest: str = ""
-    hooks: list[StoredHook] = []
-    chart: Chart = field(default_factory=Chart)
-    config: Json | None = None
 
 
 class _Record(Struct):
@@ -78,7 +38,7 @@ def _records(survey: Survey, store: tuple[str, str], namespace: str) -> list[Obj
 
 async def find_histories(survey: Survey, name: str, namespace: str) -> list[list[Obj]]:
     """The release's records, oldest first, for each storage driver that has any."""
-    failures = await survey.settle(lambda s: [s.failure(store, namespace) for store in _STORES])
+    failures = await survey.settle(lambda s: [s.unlisted(store, namespace) for store in _STORES])
     histories = [
         history
         for store in _STORES
@@ -92,20 +52,16 @@ async def find_histories(survey: Survey, name: str, namespace: str) -> list[list
     return histories
 
 
-async def near_match(survey: Survey, name: str, namespace: str) -> str:
-    async def namespaces(store: tuple[str, str]) -> list[str]:
-        with suppress(ApiError):
-            selector = f"owner=helm,name={name}"
-            found, _ = await survey.api.list_all(store, EVERYWHERE, labelSelector=selector)
-            return [record.ref.namespace for record in found]
-        return []
-
-    lists = await asyncio.gather(*map(namespaces, _STORES))
-    if elsewhere := sorted({ns for found in lists for ns in found}):
-        return f"There is a release {name} in namespace {words.some(elsewhere)}."
+async def near_match(survey: Survey, name: str, namespace: str) -> tuple[str, bool]:
+    """A hint, and whether the release is in another namespace."""
+    selector = f"owner=helm,name={name}"
+    await survey.settle(lambda s: [s.search(store, EVERYWHERE, selector) for store in _STORES])
+    found = (record for store in _STORES for record in _records(survey, store, EVERYWHERE))
+    if elsewhere := sorted({r.ref.namespace for r in found if r.labels["name"] == name}):
+        return f"There is a release {name} in namespace {words.some(elsewhere)}.", True
     names = {r.labels["name"] for store in _STORES for r in _records(survey, store, namespace)}
     close = get_close_matches(name, sorted(names), 1, 0.75)
-    return f"There is a release {close[0]}." if close else ""
+    return f"There is a release {close[0]}." if close else "", False
 
 
 async def read_live_revisions(api: Api, history: list[Obj]) -> list[Revision]:

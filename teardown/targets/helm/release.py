@@ -12,7 +12,8 @@ from teardown.model.kinds import Catalog
 from teardown.model.objects import Obj, dig
 from teardown.model.request import Options, Targets
 from teardown.model.snapshot import Snapshot
-from teardown.planner.reach.selection import Selection, Source
+from teardown.planner.context import Selection, Target
+from teardown.planner.reach.picks import Source
 from teardown.targets.helm import records
 from teardown.targets.helm.contents import HOLDERS, POST_DELETE, PRE_DELETE, ChartHook, Release
 from teardown.targets.helm.ordering import Uninstall, pre_delete_step
@@ -31,11 +32,20 @@ async def select_releases(
             raise BadInput(
                 f"--release '{text}' is not NAME or NAMESPACE/NAME. `helm list -A` shows the names."
             )
-        await add_release(survey, address[2], address[1] or targets.namespace, options, selection)
+        namespace = address[1] or targets.namespace
+        await add_release(
+            survey, address[2], namespace, options, selection, is_guess=not address[1]
+        )
 
 
 async def add_release(
-    survey: Survey, name: str, namespace: str, options: Options, selection: Selection
+    survey: Survey,
+    name: str,
+    namespace: str,
+    options: Options,
+    selection: Selection,
+    *,
+    is_guess: bool = False,
 ) -> None:
     """`namespace` is where the records are stored. Adding a release again changes nothing."""
     description = f"Helm release {namespace}/{name}"
@@ -43,8 +53,10 @@ async def add_release(
         return
     histories = await records.find_histories(survey, name, namespace)
     refs = [record.ref for history in histories for record in history]
-    hint = "" if refs else await records.near_match(survey, name, namespace)
-    selection.add_target(description, refs, Source.LISTED, hint)
+    hint, is_elsewhere = ("", False) if refs else await records.near_match(survey, name, namespace)
+    selection.add_target(
+        Target(description, tuple(refs), hint, is_elsewhere and is_guess), Source.LISTED
+    )
     selection.records.update(refs)
 
     for release in await read_releases(survey, histories):
@@ -71,7 +83,7 @@ def _list_ahead(namespace: str, snapshot: Snapshot) -> None:
     """The planner will ask for these, and asking while the record is read saves a round trip."""
     for kind in snapshot.catalog.stored():
         if kind.gk != kinds.NODE:
-            snapshot.failure(kind.gk, namespace)
+            snapshot.unlisted(kind.gk, namespace)
 
 
 def _pick_objects(
@@ -80,6 +92,7 @@ def _pick_objects(
     for ref, annotations in release.objects.items():
         policy = None if options.purge else annotations.get(_POLICY)
         selection.pick_unless(ref, partial(_object_stays, release, policy))
+    selection.repeatable.update(release.objects)  # The record goes last.
     absent = (ref for ref in release.objects if not catalog.get(ref.gk))
     if unserved := sorted({ref.kind for ref in absent if not catalog.dead_service(ref.group)}):
         selection.notes.append(f"The cluster no longer serves {words.some(unserved)}.")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from teardown.model.objects import Json
-from teardown.targets.helm.records import Revision
+from teardown.targets.helm.revisions import Revision
 
 _SHORTEST = 6
 _SECRET_KEY = re.compile(r"pass|pwd|token|key|secret|cred|auth|salt", re.IGNORECASE)

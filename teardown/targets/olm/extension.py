@@ -6,10 +6,10 @@ from teardown.model import kinds
 from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.snapshot import Snapshot
-from teardown.planner.context import PlanContext
+from teardown.model.unseen import Check
+from teardown.planner.context import PlanContext, Selection, Target
 from teardown.planner.findings import Finding, Need
-from teardown.planner.reach.selection import Selection, Source
-from teardown.targets.managers import read
+from teardown.planner.reach.picks import Source
 from teardown.targets.olm import marks
 
 # The collector would take these while the operator's Pods are still shutting down.
@@ -17,14 +17,14 @@ _POD_PARTS = (kinds.ACCOUNT, kinds.SECRET, kinds.CONFIG_MAP, *kinds.ROLES, *kind
 
 
 class Extension:
-    """False if nothing of it is left."""
+    """A ClusterExtension and what it installed. False if nothing of it is left."""
 
     def __init__(self, name: str, snapshot: Snapshot) -> None:
         self.ref = Ref(*marks.EXTENSION, "", name)
-        self._live = read(snapshot, self.ref)
+        self._live = snapshot.require(self.ref)
         served = snapshot.catalog.get(marks.EXTENSION)
         gks = [kind.gk for kind in snapshot.catalog.stored()] if served else []
-        objects = [obj for gk in gks for obj in snapshot.objects(gk)]
+        objects = [obj for gk in gks for obj in snapshot.objects(Check.HINT, gk)]
         labelled = [obj for obj in objects if marks.owning_extension(obj) == self.ref]
         self._owned = [
             obj.ref
@@ -44,7 +44,7 @@ class Extension:
     def add_to(self, selection: Selection, options: Options) -> None:
         # While it exists, what it owns is reached through it, so the review shows that path.
         left = [] if options.orphan else [*self._cut_loose, *([] if self._live else self._owned)]
-        selection.add_target(str(self.ref), [self.ref, *left], Source.MATCHED)
+        selection.add_target(Target(str(self.ref), (self.ref, *left)), Source.MATCHED)
         selection.pick([self.ref], Source.NAMED)
         if not options.orphan:
             selection.pick(self._keep_marked, Source.LISTED)

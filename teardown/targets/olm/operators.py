@@ -7,7 +7,9 @@ from teardown.model import words
 from teardown.model.errors import BadInput
 from teardown.model.request import Options, Targets
 from teardown.model.snapshot import Snapshot
-from teardown.planner.reach.selection import Selection, Source
+from teardown.model.unseen import Check
+from teardown.planner.context import Selection, Target
+from teardown.planner.reach.picks import Source
 from teardown.targets.addresses import Address, parse_address
 from teardown.targets.olm import marks
 from teardown.targets.olm.extension import Extension
@@ -38,22 +40,25 @@ async def select_operators(
         elif extension:
             extension.add_to(selection, options)
         else:
-            hint = await survey.settle(partial(_near_match, address))
+            hint, elsewhere = await survey.settle(partial(_near_match, address))
             description = f"operator {address.name} in namespace {address.namespace}"
-            selection.add_target(description, (), Source.NAMED, hint)
+            selection.add_target(
+                Target(description, (), hint, elsewhere and address.is_guess), Source.NAMED
+            )
 
 
-def _near_match(address: Address, snapshot: Snapshot) -> str:
+def _near_match(address: Address, snapshot: Snapshot) -> tuple[str, bool]:
     if not any(map(snapshot.catalog.get, (marks.SUBSCRIPTION, marks.EXTENSION))):
-        return "The cluster has no OLM."
+        return "The cluster has no OLM.", False
     choices = [
         f"{obj.ref.namespace}/{obj.field('spec', 'name')}"
-        for obj in snapshot.bodies([marks.SUBSCRIPTION])
+        for obj in snapshot.bodies(Check.HINT, [marks.SUBSCRIPTION])
         if address.name in (obj.ref.name, obj.field("spec", "name"))
     ]
+    elsewhere = any(not choice.startswith(f"{address.namespace}/") for choice in choices)
     choices += [
         obj.ref.name
-        for obj in snapshot.bodies([marks.EXTENSION])
+        for obj in snapshot.bodies(Check.HINT, [marks.EXTENSION])
         if obj.field("spec", "source", "catalog", "packageName") == address.name
     ]
-    return f"Did you mean --operator {words.some(sorted(choices))}?" if choices else ""
+    return f"Did you mean --operator {words.some(sorted(choices))}?" if choices else "", elsewhere

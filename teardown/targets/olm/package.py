@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
+from teardown.analysis.provenance import was_installed
 from teardown.model import kinds
-from teardown.model.conventions import was_installed
-from teardown.model.objects import Obj, dig
+from teardown.model.objects import Obj, dig, values_at
 from teardown.model.refs import Ref
-from teardown.model.selectors import values_at
 from teardown.model.snapshot import EVERYWHERE, Snapshot
-from teardown.targets.managers import read_all
+from teardown.model.unseen import Check, Failed
 from teardown.targets.olm import marks
 
 _INHERIT_LABELS = (kinds.ENDPOINTS, kinds.ENDPOINT_SLICE)
@@ -27,13 +26,13 @@ class Package:
         self.name = self._package_name(name)
         self.subscriptions = [
             obj
-            for obj in read_all(snapshot, marks.SUBSCRIPTION, namespace)
+            for obj in snapshot.require_all(marks.SUBSCRIPTION, namespace)
             if obj.field("spec", "name") == self.name or obj.field("status", "installedCSV") == name
         ]
         self.view = Ref(*marks.VIEW, "", marks.view_name(self.name, namespace))
         self.label = marks.component_label(self.view.name)
         self._csv_refs = {ref for obj in self.subscriptions for ref in marks.subscribed_csvs(obj)}
-        self.csvs = [o for o in read_all(snapshot, marks.CSV, namespace) if self._is_own_csv(o)]
+        self.csvs = [o for o in snapshot.require_all(marks.CSV, namespace) if self._is_own_csv(o)]
         self._csv_refs.update(csv.ref for csv in self.csvs)
 
         self.unseen: list[str] = []
@@ -52,19 +51,19 @@ class Package:
 
     def _package_name(self, name: str) -> str:
         """A CSV's label names its package; once the CSV has gone, the labelled Operator does."""
-        if csv := self._snapshot.get(Ref(*marks.CSV, self.namespace, name)):
+        if csv := self._snapshot.get(Check.HINT, Ref(*marks.CSV, self.namespace, name)):
             return marks.package_of(csv) or name
-        views = filter(self._on_trail, self._snapshot.objects(marks.VIEW))
+        views = filter(self._on_trail, self._snapshot.objects(Check.HINT, marks.VIEW))
         return next((view.ref.name.removesuffix(f".{self.namespace}") for view in views), name)
 
     def _everything(self) -> Iterator[Obj]:
         snapshot = self._snapshot
         for kind in (k for k in snapshot.catalog.stored() if k.gk not in _INHERIT_LABELS):
-            scope = self.namespace if snapshot.failure(kind.gk, EVERYWHERE) else EVERYWHERE
-            failure = snapshot.failure(kind.gk, scope)
-            if failure and (not failure.forbidden or kind.group == kinds.RBAC_GROUP):
+            scope = self.namespace if snapshot.unlisted(kind.gk, EVERYWHERE) else EVERYWHERE
+            failure = snapshot.unlisted(kind.gk, scope)
+            if failure and (isinstance(failure, Failed) or kind.group == kinds.RBAC_GROUP):
                 self.unseen.append(f"{kind.resource} ({failure.message})")
-            yield from snapshot.objects(kind.gk, scope)
+            yield from snapshot.objects(Check.HINT, kind.gk, scope)
 
     def _on_trail(self, obj: Obj) -> bool:
         return obj.labels.get(marks.TRAIL) == self._trail
@@ -108,7 +107,7 @@ class Package:
         theirs: set[Ref] = set()
         names = {ref.name for ref in self._csv_refs}
         installed = {obj.ref for obj in self._snapshot.known(marks.CSV)}
-        for plan in self._snapshot.bodies([marks.INSTALL_PLAN]) if names else ():
+        for plan in self._snapshot.bodies(Check.HINT, [marks.INSTALL_PLAN]) if names else ():
             for step in plan.each("status", "plan"):
                 csv = Ref(*marks.CSV, plan.ref.namespace, str(dig(step, "resolving")))
                 ref = self._step_ref(plan, step)
@@ -134,7 +133,7 @@ class Package:
             for name in values_at(csv.body, "spec.install.spec.deployments.name"):
                 service = f"{str(name).replace('.', '-')}-service"
                 ref = Ref(*kinds.ROLE_BINDING, "kube-system", f"{service}-auth-reader")
-                binding = self._snapshot.get(ref)
+                binding = self._snapshot.get(Check.HINT, ref)
                 if binding and set(values_at(binding.body, "subjects.namespace")) == {
                     self.namespace
                 }:
@@ -150,7 +149,7 @@ class Package:
             if crd.ref.name in owned or self._on_trail(crd) or self._came_alongside(crd)
         ]
         shared: dict[Ref, Ref] = {}
-        for csv in read_all(self._snapshot, marks.CSV, EVERYWHERE) if crds else ():
+        for csv in self._snapshot.require_all(marks.CSV, EVERYWHERE) if crds else ():
             if csv.ref not in self._csv_refs and marks.COPIED_FROM not in csv.labels:
                 needed = _crd_names(csv, "owned") | _crd_names(csv, "required")
                 shared |= {crd: csv.ref for crd in crds if crd.name in needed}

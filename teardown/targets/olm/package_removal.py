@@ -10,9 +10,9 @@ from functools import partial
 from teardown.model import kinds, words
 from teardown.model.refs import Ref
 from teardown.model.request import Options
-from teardown.planner.context import PlanContext
+from teardown.planner.context import PlanContext, Selection, Target
 from teardown.planner.findings import Finding, Need, Note, Strength
-from teardown.planner.reach.selection import Selection, Source
+from teardown.planner.reach.picks import Source
 from teardown.targets.olm import marks
 from teardown.targets.olm.package import Package
 
@@ -30,7 +30,7 @@ def add_package(package: Package, options: Options, selection: Selection) -> Non
     for crd in set(package.crds).difference(purged, selection.picks):
         selection.pick_unless(crd, lambda _: "OLM leaves CRDs; --purge removes them")
     description = f"OLM package {package.namespace}/{package.name}"
-    selection.add_target(description, [*records, *rest, *purged], Source.MATCHED)
+    selection.add_target(Target(description, (*records, *rest, *purged)), Source.MATCHED)
     selection.pick(records, Source.NAMED)
     selection.unseen += package.unseen
     selection.rules += (partial(_order, package), partial(_views_last, package))

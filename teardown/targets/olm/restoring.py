@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from teardown.model import kinds
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
+from teardown.model.unseen import Check, Unseen
 from teardown.planner.context import PlanContext
 from teardown.targets.managers import Manager
 from teardown.targets.olm import marks
@@ -18,7 +19,9 @@ def managers(context: PlanContext) -> Iterator[tuple[Manager, Ref]]:
             if kinds.namespace_ref(namespace) not in context.reach:
                 yield from _if_alive(context, Ref(*marks.CSV, origin, csv.ref.name), csv)
             continue
-        for subscription in snapshot.objects(marks.SUBSCRIPTION, namespace, bodies=True):
+        for subscription in snapshot.objects(
+            Check.MANAGERS, marks.SUBSCRIPTION, namespace, bodies=True
+        ):
             if csv.ref in marks.subscribed_csvs(subscription):
                 target = ("--operator", f"{namespace}/{subscription.field('spec', 'name')}")
                 yield Manager(subscription.ref, "catalog-operator", target), csv.ref
@@ -41,8 +44,8 @@ def _leaves(context: PlanContext, obj: Obj, owner: Ref) -> bool:
 
 
 def _if_alive(context: PlanContext, ref: Ref, obj: Obj) -> Iterator[tuple[Manager, Ref]]:
-    owner = context.snapshot.get(ref)
-    unread = owner is None and context.snapshot.unreadable(ref) is not None
+    owner = context.snapshot.get(Check.MANAGERS, ref)
+    unread = owner is None and isinstance(context.snapshot.lookup(ref), Unseen)
     if not (unread or (owner and not owner.terminating)):
         return
     if ref.gk == marks.EXTENSION:

@@ -35,7 +35,8 @@ def instance_with_a_controller(cluster):
         "foreign-instances",
         args,
         valve,
-        needs=[crd, parts],
+        # Its remedy for leaving the instance says `--allow stranded`, giving up the controller.
+        needs=[crd],
         goes=[crd, parts],
         may_raise=["stranded"],
     )

@@ -35,7 +35,7 @@ def _definitions(context: PlanContext, controller: Ref) -> Iterator[Ref]:
         kind = context.snapshot.catalog.defined_by(crd.ref)
         free = kind and crd.ref not in context.selection.crds_first
         # Instances that cannot be listed go with their CRD, and need the controller then.
-        seen = kind and not context.snapshot.failure(kind.gk, "")
+        seen = kind and not context.snapshot.unlisted(kind.gk, "")
         if kind and free and seen and _grants(context, controller, kind.gk):
             yield crd.ref
 

@@ -1,4 +1,4 @@
-"""Owners, CRDs and namespaces."""
+"""CRDs, namespaces and aggregated roles."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,7 +7,15 @@ from teardown.model import kinds
 from teardown.model.actions import Gate
 from teardown.model.refs import Ref
 from teardown.planner.context import PlanContext
-from teardown.planner.findings import Check, Finding, Need
+from teardown.planner.findings import Finding, Gated, Need, Strength
+
+
+def aggregates_before_members(context: PlanContext) -> Iterator[Finding]:
+    """When a member goes, the cluster applies the aggregated role, which can make it again."""
+    for role in context.going(kinds.CLUSTER_ROLE):
+        if role.field("aggregationRule"):
+            members = set(context.rbac.members(role.ref)) - {role.ref}
+            yield Need([role.ref], members, "after the role that aggregates it", Strength.INDIRECT)
 
 
 def instances_before_crds(context: PlanContext) -> Iterator[Finding]:
@@ -15,7 +23,7 @@ def instances_before_crds(context: PlanContext) -> Iterator[Finding]:
         if kind := context.snapshot.catalog.defined_by(crd.ref):
             instances = [obj.ref for obj in context.reach.of(kind.gk)]
             yield Need(instances, [crd.ref], "after its instances")
-            yield Check(crd.ref, Gate(*kind.gk))
+            yield Gated(crd.ref, Gate(*kind.gk))
 
 
 def contents_before_namespaces(context: PlanContext) -> Iterator[Finding]:
@@ -24,4 +32,4 @@ def contents_before_namespaces(context: PlanContext) -> Iterator[Finding]:
         contents[ref.namespace].append(ref)
     for namespace in context.reach.of(kinds.NAMESPACE):
         yield Need(contents[namespace.ref.name], [namespace.ref], "after its contents")
-        yield Check(namespace.ref, Gate(namespace=namespace.ref.name))
+        yield Gated(namespace.ref, Gate(namespace=namespace.ref.name))

@@ -11,7 +11,7 @@ from teardown.model.conventions import DRIVER_FINALIZERS, custom_finalizers
 from teardown.model.objects import Obj
 from teardown.model.refs import GroupKind, Ref
 from teardown.planner.context import PlanContext
-from teardown.planner.findings import Check, Finding, Need, Strength
+from teardown.planner.findings import Finding, Gated, Need, Strength
 from teardown.planner.rules.needs.cleanup_dependencies import cleanup_dependencies
 
 
@@ -73,7 +73,7 @@ def children_before_operands(context: PlanContext) -> Iterator[Finding]:
         yield Need(children, operands, "after the other kinds of its group", Strength.HINT)
         for gk in {child.gk for child in children}:
             if (kind := context.snapshot.catalog.get(gk)) and kind.crd in context.selection.picks:
-                yield from (Check(operand, Gate(*gk)) for operand in operands)
+                yield from (Gated(operand, Gate(*gk)) for operand in operands)
 
 
 def no_late_children(context: PlanContext) -> Iterator[Finding]:
@@ -87,4 +87,4 @@ def no_late_children(context: PlanContext) -> Iterator[Finding]:
             for workload, grant in context.grantees(kind.gk, namespace):
                 for root in context.ownership.roots(workload.ref) if grant.explicit else ():
                     if root.gk != kind.gk and (own_kind or root.group == kind.group):
-                        yield Check(root, Gate(*kind.gk, grant.binding.namespace))
+                        yield Gated(root, Gate(*kind.gk, grant.binding.namespace))

@@ -18,9 +18,9 @@ _WAVE = re.compile(r"\s*[-+]?\d{1,18}\s*")
 
 def _declarers(context: PlanContext) -> list[Obj]:
     # Dependents only inherit such annotations, as a ReplicaSet does from its Deployment.
-    carried = context.ownership.collecting_owners
+    collected = context.ownership.collecting_owners
     return [
-        e.obj for r, e in context.reach.entries.items() if e.obj.annotations and r not in carried
+        e.obj for r, e in context.reach.entries.items() if e.obj.annotations and r not in collected
     ]
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
-from teardown.analysis import registrations, workloads
+from teardown.analysis import registrations
 from teardown.model import kinds
+from teardown.model.labels import selects
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
+from teardown.model.unseen import Check
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Strength
 
@@ -14,7 +16,9 @@ def guarded_before_policies(context: PlanContext) -> Iterator[Finding]:
     for policy in context.going(kinds.POLICY):
         yield Need(_guarded(context, policy), [policy.ref], "after what it guards", Strength.GUARD)
     for binding in context.going(kinds.POLICY_BINDING):
-        bound = context.snapshot.get(Ref(*kinds.POLICY, "", binding.field("spec", "policyName")))
+        bound = context.snapshot.get(
+            Check.ORDER, Ref(*kinds.POLICY, "", binding.field("spec", "policyName"))
+        )
         if bound:
             parameters = _parameters(context, bound, binding)
             first = _guarded(context, bound) - parameters
@@ -43,5 +47,5 @@ def _parameters(context: PlanContext, policy: Obj, binding: Obj) -> set[Ref]:
         if wanted
         and wanted.get("name") in (None, obj.ref.name)
         and wanted.get("namespace") in (None, obj.ref.namespace)
-        and workloads.selects(wanted.get("selector"), obj.labels)
+        and selects(wanted.get("selector"), obj.labels)
     }

@@ -8,6 +8,7 @@ from teardown.model import kinds
 from teardown.model.actions import Patch
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
+from teardown.model.unseen import Failed
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Strength, Task
 
@@ -46,8 +47,8 @@ def dead_converters(context: PlanContext) -> Iterator[Finding]:
         if not registrations.services(crd):
             continue
         kind = context.snapshot.catalog.defined_by(crd.ref)
-        failure = context.snapshot.failure(kind.gk, "") if kind else None
-        if failure and "conversion webhook" in failure.message:
+        failure = context.snapshot.unlisted(kind.gk, "") if kind else None
+        if isinstance(failure, Failed) and failure.dead_converter:
             # The server cannot read its own objects back, so it could never finish the CRD.
             change = {"spec": {"conversion": {"strategy": "None", "webhook": None}}}
             patch = Patch(change, items=context.items([crd.ref]))
@@ -88,7 +89,7 @@ def _own_parts(context: PlanContext, registration: Obj) -> set[Ref]:
         obj = context.reach.entries[ref].obj
         kind = snapshot.catalog.get(ref.gk)
         found = {kinds.namespace_ref(ref.namespace), *context.ownership.roots(ref)}
-        found.update((d.ref for d in snapshot.dependents(obj.uid)), [kind.crd] if kind else [])
+        found.update((d.ref for d in snapshot.dependents(obj)), [kind.crd] if kind else [])
         if workloads.is_workload(ref):
             found |= context.parts(obj)
         return filter(context.reach.__contains__, found)

@@ -7,19 +7,18 @@ from teardown.model import kinds, words
 from teardown.model.actions import Patch
 from teardown.model.conventions import GOES_WITH
 from teardown.model.refs import Ref
+from teardown.model.unseen import Check
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength, Task
 from teardown.planner.reach.reach import Why
-from teardown.planner.rules.origins import Origins
 
 
 def made_after_makers(context: PlanContext) -> Iterator[Finding]:
     """A live controller would only make them again."""
-    origins = Origins(context)
     made: dict[tuple[str, frozenset[Ref]], list[Ref]] = defaultdict(list)
     for ref, entry in context.reach.entries.items():
         held = entry.via and entry.via.gk == kinds.NAMESPACE and ref.namespace
-        if held and not entry.obj.owners and (makers := origins.makers(entry.obj)):
+        if held and not entry.obj.owners and (makers := context.provenance.makers(entry.obj)):
             made[ref.namespace, frozenset(makers)].append(ref)
 
     for (namespace, first), refs in made.items():
@@ -48,11 +47,11 @@ def generated_crds(context: PlanContext) -> Iterator[Finding]:
     """No manifest names them, and a manager's name is too little evidence to delete a CRD on."""
     if not any(grant.creates for _, grant in context.grantees(kinds.CRD, "")):
         return
-    origins, reach = Origins(context), context.reach
+    reach = context.reach
     staying = sorted(
         f"crd/{crd.ref.name}"
-        for crd in context.snapshot.objects(kinds.CRD)
-        if crd.ref not in reach and crd.ref not in reach.kept and origins.makers(crd)
+        for crd in context.snapshot.objects(Check.LEFTOVERS, kinds.CRD)
+        if crd.ref not in reach and crd.ref not in reach.kept and context.provenance.makers(crd)
     )
     if staying:
         yield Note(f"CRDs made at run time stay, unless you name them: {words.some(staying)}.")

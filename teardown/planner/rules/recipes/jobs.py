@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from teardown.analysis import workloads
 from teardown.model import kinds, words
 from teardown.model.actions import Hook, Run, Sealed
+from teardown.model.conventions import MADE_FOR
 from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.recipe import JobStep, Recipe
 from teardown.model.refs import Ref
+from teardown.model.risks import RiskName
+from teardown.model.unseen import Check
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength, Task
-
-MADE_FOR = "teardown/recipe"
 
 
 def _job(step: JobStep) -> Obj:
@@ -21,13 +22,13 @@ def _job(step: JobStep) -> Obj:
 
 def left_behind(recipe: Recipe, step: JobStep, context: PlanContext) -> set[Ref]:
     """The step's own Job, if an earlier run failed or was killed before removing it."""
-    job = context.snapshot.get(_job(step).ref)
+    job = context.snapshot.get(Check.ORDER, _job(step).ref)
     return {job.ref} if job and job.annotations.get(MADE_FOR) == recipe.name else set()
 
 
 def _lost_part(step: JobStep, context: PlanContext) -> Ref | None:
     snapshot, ns = context.snapshot, kinds.namespace_ref(step.namespace)
-    if (namespace := snapshot.get(ns)) and namespace.terminating:
+    if (namespace := snapshot.get(Check.ORDER, ns)) and namespace.terminating:
         return ns
     needed = (ns, *sorted(use.ref for use in workloads.uses(_job(step)) if not use.optional))
     return min([ref for ref in needed if snapshot.is_absent(ref)], key=needed.index, default=None)
@@ -39,12 +40,12 @@ def job_task(recipe: Recipe, step: JobStep, name: str, context: PlanContext) -> 
         yield Note(f"Recipe {recipe.name} does not run {job.ref}, since {lost} is gone.")
         return
     leftover = left_behind(recipe, step, context)
-    if context.snapshot.get(job.ref) and not leftover:
+    if context.snapshot.get(Check.ORDER, job.ref) and not leftover:
         summary = (
             f"Recipe {recipe.name} has to run {job.ref}, and someone else's Job has that name. "
             "Remove that Job first."
         )
-        yield Risk("recipe", summary, ((job.ref,),))
+        yield Risk(RiskName.RECIPE, summary, ((job.ref,),))
     metadata = {"name": step.name, "namespace": step.namespace}
     manifest = {
         "apiVersion": "batch/v1",

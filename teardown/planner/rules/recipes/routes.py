@@ -4,19 +4,21 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import fields, replace
 from functools import partial
-from typing import Any
 
+from teardown.analysis.references import inventory_ref
 from teardown.model import kinds, words
-from teardown.model.objects import Obj, dig
+from teardown.model.objects import Obj, values_at
 from teardown.model.plan import Risk
 from teardown.model.recipe import DeleteStep, Destroys, JobStep, Recipe, Route
 from teardown.model.refs import Ref
 from teardown.model.request import Options
-from teardown.model.selectors import Selector, values_at
+from teardown.model.risks import RiskName
+from teardown.model.selectors import Selector
 from teardown.model.snapshot import Snapshot
-from teardown.planner.context import PlanContext
+from teardown.model.unseen import Check
+from teardown.planner.context import PlanContext, Selection
 from teardown.planner.findings import Finding
-from teardown.planner.reach.selection import Selection, Source
+from teardown.planner.reach.picks import Source
 from teardown.planner.rules.recipes.finding import applies, find, gaps
 from teardown.planner.rules.recipes.jobs import left_behind
 from teardown.planner.rules.recipes.steps import released, sequence
@@ -83,8 +85,9 @@ def _refusals(recipe: Recipe, route: Route, context: PlanContext) -> Iterator[Fi
         if applies(context, clause) and (found := find(context, clause.objects, "cluster")):
             refs = [obj.ref for obj in found]
             summary = f"Recipe {recipe.name} stops for {words.describe(refs)}: {clause.why}"
-            remedies = (allow("Go on anyway", clause.risk),) if clause.risk else ()
-            yield Risk(clause.risk or "recipe", summary, chains(context, refs), remedies)
+            name = RiskName(clause.risk or RiskName.RECIPE)
+            remedies = (allow("Go on anyway", name),) if clause.risk else ()
+            yield Risk(name, summary, chains(context, refs), remedies)
 
 
 def _destruction(recipe: Recipe, route: Route, context: PlanContext) -> Iterator[Finding]:
@@ -96,9 +99,12 @@ def _destruction(recipe: Recipe, route: Route, context: PlanContext) -> Iterator
         if paths:
             doomed = words.describe({path[-1] for path in paths})
             causes = [ref for ref, found in armed.items() if found]
-            remedies = (allow("Destroy that", "managed-data"), keep(context, "Leave that", causes))
+            remedies = (
+                allow("Destroy that", RiskName.MANAGED_DATA),
+                keep(context, "Leave that", causes),
+            )
             summary = f"By recipe {recipe.name}, this destroys {doomed}: {clause.why}"
-            yield Risk("managed-data", summary, tuple(sorted(paths)), remedies)
+            yield Risk(RiskName.MANAGED_DATA, summary, tuple(sorted(paths)), remedies)
 
 
 def _managed(context: PlanContext, obj: Obj, clause: Destroys) -> list[tuple[Ref, ...]]:
@@ -108,20 +114,7 @@ def _managed(context: PlanContext, obj: Obj, clause: Destroys) -> list[tuple[Ref
         return [(ref,) for ref in refs if not context.snapshot.is_absent(ref)] if refs else [()]
     if clause.inventory is None:
         return [()]
-    entries = values_at(context.snapshot.detailed([obj])[0].body, clause.inventory)
+    entries = values_at(context.snapshot.detailed(Check.ORDER, [obj])[0].body, clause.inventory)
     listed = [ref for ref in map(inventory_ref, entries) if ref]
     # A lost status, or a typo in the path, is no proof that it manages nothing.
     return [(ref,) for ref in listed if ref not in context.reach] if listed else [()]
-
-
-def inventory_ref(entry: Any) -> Ref | None:
-    """Reads an object reference, or the text form `namespace_name_group_kind`."""
-    if isinstance(entry, str) and entry.count("_") >= 3:
-        namespace, _, rest = entry.partition("_")
-        name, group, kind = rest.rsplit("_", 2)
-        return Ref(group, kind, namespace, name.replace("__", ":"))
-    meta = dig(entry, "metadata") or entry
-    if not (dig(entry, "kind") and dig(meta, "name")):
-        return None
-    group = entry.get("group") or entry.get("apiVersion", "").rpartition("/")[0]
-    return Ref(group, entry["kind"], meta.get("namespace") or "", meta["name"])

@@ -8,17 +8,22 @@ from msgspec.structs import replace
 from teardown.analysis import workloads
 from teardown.model import kinds, words
 from teardown.model.conventions import custom_finalizers
-from teardown.model.objects import Obj, dig
+from teardown.model.objects import Obj, dig, values_at
 from teardown.model.plan import Remedy, Risk
 from teardown.model.recipe import DeleteStep, Recipe, RecipeStep, WaitStep
 from teardown.model.refs import Ref
-from teardown.model.selectors import Selector, values_at
+from teardown.model.risks import RiskName
+from teardown.model.selectors import Selector
+from teardown.model.unseen import Check
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Note
 from teardown.planner.rules.recipes.finding import find, gaps, taken_along
 from teardown.planner.rules.risks.common import chains
 
-SKIP_RECIPE = Remedy("Skip the recipe", ("--no-recipes",))
+
+def skipping(context: PlanContext, recipe: Recipe) -> tuple[Remedy, ...]:
+    is_named = recipe.name in context.selection.named_recipes
+    return () if is_named else (Remedy("Skip the recipe", ("--no-recipes",)),)
 
 
 def servers(context: PlanContext, step: RecipeStep) -> list[Obj]:
@@ -36,7 +41,7 @@ def awaited(context: PlanContext, step: WaitStep) -> tuple[Selector, ...]:
     """What a wait looks for, narrowed to the namespaces that its controllers watch."""
     if not step.namespaces_from_env:
         return step.until_none
-    found = context.snapshot.detailed(servers(context, step))
+    found = context.snapshot.detailed(Check.ORDER, servers(context, step))
     running = [server for server in found if workloads.may_be_running(context.snapshot, server)]
     watched = {ns for s in running or found for ns in _watched(s, step.namespaces_from_env)}
     if not watched or "" in watched:
@@ -89,5 +94,5 @@ def dead_controllers(
         else:
             summary += " Start it, and run again."
         strip = Remedy("Go on without its cleanup", ("--strip-finalizers",))
-        remedies = (strip if strippable else SKIP_RECIPE,)
-        yield Risk("dead-controller", summary, chains(context, refs), remedies)
+        remedies = (strip,) if strippable else skipping(context, recipe)
+        yield Risk(RiskName.DEAD_CONTROLLER, summary, chains(context, refs), remedies)

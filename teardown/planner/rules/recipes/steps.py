@@ -21,6 +21,7 @@ from teardown.model.recipe import (
     WaitStep,
 )
 from teardown.model.refs import Ref
+from teardown.model.risks import RiskName
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Strength, Task
 from teardown.planner.rules.recipes import serving
@@ -116,7 +117,7 @@ def _wait(recipe: Recipe, step: WaitStep, name: str, context: PlanContext) -> It
             f"Recipe {recipe.name} has to wait on objects that could not be listed: "
             f"{words.some(sorted(unseen))}. Run again when they can be."
         )
-        yield Risk("recipe", summary, remedies=(serving.SKIP_RECIPE,))
+        yield Risk(RiskName.RECIPE, summary, remedies=serving.skipping(context, recipe))
     if serving.is_unserved(context, step):
         return
     # With some controllers out of sight, the death of the others proves nothing.

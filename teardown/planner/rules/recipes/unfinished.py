@@ -7,6 +7,7 @@ from teardown.model.conventions import custom_finalizers
 from teardown.model.plan import Risk
 from teardown.model.recipe import Recipe
 from teardown.model.refs import Ref
+from teardown.model.risks import RiskName
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Task
 from teardown.planner.rules.risks.common import allow, chains, keep
@@ -30,9 +31,12 @@ def unfinished(
         them = words.agree(refs, "it", "them")
         yield Need(refs, [stop.ref], "after what it serves")
         yield Risk(
-            "managed-data",
+            RiskName.MANAGED_DATA,
             f"Recipe {recipe.name} stops {words.describe(stopped)}, and has no step for "
             f"{words.describe(refs)}. Finalizing {them} may destroy data.",
             chains(context, refs),
-            (allow(f"Finalize {them} first", "managed-data"), keep(context, f"Leave {them}", refs)),
+            (
+                allow(f"Finalize {them} first", RiskName.MANAGED_DATA),
+                keep(context, f"Leave {them}", refs),
+            ),
         )

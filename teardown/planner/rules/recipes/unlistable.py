@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from teardown.model import words
 from teardown.model.plan import Risk
 from teardown.model.recipe import Also, Clause, JobStep, Keep, Recipe, Refuse, Route, WaitStep
+from teardown.model.risks import RiskName
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
 from teardown.planner.rules.recipes.finding import applies, find, gaps
@@ -21,13 +22,15 @@ def unlistable_kinds(recipe: Recipe, route: Route, context: PlanContext) -> Iter
             found |= gaps(context, clause.objects, among)
     for destroys in route.destroys:
         if destroys.inventory and applies(context, destroys):
-            found |= context.snapshot.unread(find(context, destroys.objects, "plan"))
+            found.update(
+                map(str, context.snapshot.unread(find(context, destroys.objects, "plan")).values())
+            )
     if found:
         yield Risk(
-            "unseen",
+            RiskName.UNSEEN,
             f"Recipe {recipe.name} decides by objects that could not be listed: "
             f"{words.some(sorted(found))}.",
-            remedies=(allow("Go on without seeing them", "unseen"),),
+            remedies=(allow("Go on without seeing them", RiskName.UNSEEN),),
         )
 
 

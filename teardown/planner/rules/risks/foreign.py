@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 
+from teardown.analysis import provenance
+from teardown.analysis.controllers import holds
 from teardown.model import kinds, words
-from teardown.model.conventions import HELM_HOOK, custom_finalizers
+from teardown.model.conventions import GOES_WITH, HELM_HOOK, custom_finalizers
+from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
+from teardown.model.risks import RiskName
+from teardown.model.unseen import Check
 from teardown.model.words import agree
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
 from teardown.planner.reach.reach import Entry, Why
-from teardown.planner.rules.origins import Origins
 from teardown.planner.rules.risks.common import allow, chains, keep
 
 
@@ -50,15 +54,14 @@ def foreign_instances(context: PlanContext) -> Iterator[Finding]:
     )
     strands = ("--allow", "stranded") if finalizers and context.workloads else ()
     remedies = (
-        allow(f"Delete {them}", "foreign-instances"),
+        allow(f"Delete {them}", RiskName.FOREIGN_INSTANCES),
         keep(context, f"Leave {them}", _holders(found) | namespaces, *strands),
     )
-    yield Risk("foreign-instances", summary, chains(context, refs), remedies)
+    yield Risk(RiskName.FOREIGN_INSTANCES, summary, chains(context, refs), remedies)
 
 
 def foreign_contents(context: PlanContext) -> Iterator[Finding]:
-    origins = Origins(context)
-    found = [e for e in _taken_along(context, Why.CONTENT) if not origins.is_own_content(e.obj)]
+    found = [e for e in _taken_along(context, Why.CONTENT) if not _is_own_content(context, e.obj)]
     if not found:
         return
     refs, namespaces = [entry.obj.ref for entry in found], _holders(found)
@@ -69,7 +72,23 @@ def foreign_contents(context: PlanContext) -> Iterator[Finding]:
         "which the target neither names nor made."
     )
     remedies = (
-        allow(f"Delete {them}", "foreign-contents"),
+        allow(f"Delete {them}", RiskName.FOREIGN_CONTENTS),
         keep(context, f"Leave {them}", namespaces),
     )
-    yield Risk("foreign-contents", summary, chains(context, refs), remedies)
+    yield Risk(RiskName.FOREIGN_CONTENTS, summary, chains(context, refs), remedies)
+
+
+def _is_own_content(context: PlanContext, obj: Obj) -> bool:
+    snapshot = context.snapshot
+    if obj.ref in context.selection.hooks or provenance.is_platform_made(snapshot, obj):
+        return True
+    if obj.ref in context.own_workloads or context.reach.is_doomed(obj):
+        return True
+    if obj.ref.gk == kinds.LEASE and not provenance.was_installed(obj):
+        outside = (pod for pod in snapshot.known(kinds.POD) if pod.ref not in context.reach)
+        lease = snapshot.detailed(Check.USERS, [obj])[0]
+        return not any(holds(pod, lease) for pod in outside)
+    namespace = snapshot.by_ref[kinds.namespace_ref(obj.ref.namespace)]
+    is_marked = obj.annotations.get(GOES_WITH) == namespace.uid
+    # What an earlier orphaning run cut loose looks just like what a controller made.
+    return not context.options.orphan and (is_marked or bool(context.provenance.makers(obj)))

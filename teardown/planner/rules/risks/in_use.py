@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
-from teardown.analysis import infrastructure, registrations, workloads
+from teardown.analysis import infrastructure, rbac, registrations, workloads
+from teardown.analysis.controllers import CLASSES
 from teardown.model import kinds, words
-from teardown.model.objects import Obj
+from teardown.model.objects import Obj, values_at
 from teardown.model.plan import Risk
-from teardown.model.refs import Ref
-from teardown.model.selectors import values_at
+from teardown.model.refs import GroupKind, Ref
+from teardown.model.risks import RiskName
+from teardown.model.unseen import Check
 from teardown.model.words import agree
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
@@ -20,6 +22,7 @@ def in_use(context: PlanContext) -> Iterator[Finding]:
     finders = (
         _by_workloads,
         _by_bindings,
+        _by_class_controllers,
         _by_storage,
         _by_drivers,
         _by_registrations,
@@ -31,12 +34,12 @@ def in_use(context: PlanContext) -> Iterator[Finding]:
         return
     parts, users = ({use[side] for use in uses} for side in (0, 1))
     yield Risk(
-        "in-use",
+        RiskName.IN_USE,
         f"{words.describe(users)} {agree(users, 'stays and depends', 'stay and depend')} "
         f"on {words.describe(parts)}.",
         tuple(sorted((*context.reach.chain(part), user) for part, user in uses)),
         (
-            allow(f"Break {agree(users, 'it', 'them')}", "in-use"),
+            allow(f"Break {agree(users, 'it', 'them')}", RiskName.IN_USE),
             keep(context, f"Leave what {agree(users, 'it needs', 'they need')}", parts),
         ),
     )
@@ -49,7 +52,7 @@ def _staying(context: PlanContext, objects: list[Obj]) -> list[Obj]:
 def _live_workloads(context: PlanContext, namespace: str) -> Iterator[Obj]:
     """Pods count as well as templates: one that was rolled out earlier may use other things."""
     snapshot = context.snapshot
-    for obj in _staying(context, snapshot.bodies(kinds.WORKLOADS, namespace)):
+    for obj in _staying(context, snapshot.bodies(Check.USERS, kinds.WORKLOADS, namespace)):
         current = obj.ref.gk == kinds.POD or workloads.is_top(snapshot, obj)
         leaving = obj.terminating or obj.finished or obj.ref in context.own_workloads
         if current and not leaving and not _is_hook_run(context, obj):
@@ -68,46 +71,89 @@ def _by_workloads(context: PlanContext) -> Iterator[Use]:
             for use in workloads.uses(workload):
                 if use.ref in context.reach and not use.optional:
                     yield use.ref, workloads.top(context.snapshot, workload).ref
+    for namespace in {claim.ref.namespace for claim in context.reach.of(kinds.CLAIM)}:
+        # Even a Pod that has finished keeps its claim from going.
+        for pod in _staying(context, context.snapshot.bodies(Check.USERS, [kinds.POD], namespace)):
+            if pod.finished and not (pod.terminating or _is_hook_run(context, pod)):
+                claims = (use.ref for use in workloads.uses(pod) if use.ref.gk == kinds.CLAIM)
+                top = workloads.top(context.snapshot, pod).ref
+                yield from ((claim, top) for claim in claims if claim in context.reach)
+    # What was installed for a workload that is kept includes its RBAC.
+    for ref in filter(
+        workloads.is_workload, context.reach.kept.keys() & context.reach.picks.keys()
+    ):
+        rights = (part for part in context.needed_by(ref) if part.group == kinds.RBAC_GROUP)
+        yield from ((part, ref) for part in rights)
 
 
 def _by_bindings(context: PlanContext) -> Iterator[Use]:
-    """Someone else's binding to a role that grants more than the kinds that go with it."""
+    """Workloads that stay, and lose rights over more than the kinds that go."""
     going = {crd.ref.name.partition(".")[2] for crd in context.reach.of(kinds.CRD)}
     for subject, parts in context.rbac_by_subject.items():
-        if (
-            not subject.name
-            or subject in context.reach
-            or any(p.gk in kinds.BINDINGS for p in parts)
-        ):
+        if not subject.name or subject in context.reach:
             continue
-        for role in context.snapshot.detailed(context.reach.entries[part].obj for part in parts):
-            aggregated = any("aggregate" in label for label in role.labels)
-            if not aggregated and set(values_at(role.body, "rules.apiGroups")) - going:
-                users = _staying(context, context.controllers.running_as(subject))
-                yield from ((role.ref, u.ref) for u in users if u.ref not in context.own_workloads)
+        objects = context.snapshot.detailed(
+            Check.USERS, map(context.snapshot.by_ref.__getitem__, parts)
+        )
+        bindings = [obj for obj in objects if obj.ref.gk in kinds.BINDINGS]
+        rules = {b.ref: context.rbac.rules(b) for b in bindings if _is_shared(context, b, subject)}
+        if not bindings:  # Someone else's binding to a role that goes.
+            own = (role for role in objects if not any("aggregate" in key for key in role.labels))
+            rules = {role.ref: role.each("rules") for role in own}
+        for part in (ref for ref in rules if set(values_at(rules[ref], "apiGroups")) - going):
+            users = _staying(context, context.controllers.running_as(subject))
+            yield from ((part, user.ref) for user in users if user.ref not in context.own_workloads)
+
+
+def _is_shared(context: PlanContext, binding: Obj, subject: Ref) -> bool:
+    """Whether a binding that goes also serves another installation, and is not just revoked."""
+    ours = {
+        *map(workloads.account, context.workloads),
+        *(a.ref for a in context.reach.of(kinds.ACCOUNT)),
+    }
+    if subject in ours or kinds.namespace_ref(binding.ref.namespace) in context.reach:
+        return False
+    is_namesake = any(subject.name == account.name for account in ours)
+    is_wide = bool(ours) and not binding.ref.namespace
+    is_kept = subject in context.reach.kept
+    return is_wide or is_namesake or is_kept or not ours.isdisjoint(rbac.accounts(binding))
+
+
+def _by_class_controllers(context: PlanContext) -> Iterator[Use]:
+    """Keeping an IngressClass, say, is of no use to its Ingresses without its controller."""
+    snapshot = context.snapshot
+    for gk, (_, written) in CLASSES.items():
+        if any(grant.explicit for _, grant in context.grantees(written, "")):
+            classes = snapshot.bodies(Check.USERS, [gk])
+            serving = {obj.ref: refs for obj in classes if (refs := context.last_controllers(obj))}
+            for part, user in _users(context, {gk} if serving else set()):
+                yield from ((controller, user) for controller in serving.get(part, ()))
+
+
+def _users(context: PlanContext, gks: set[GroupKind]) -> Iterator[Use]:
+    """Claims, volumes, Ingresses and Gateways that stay, with their parts of these kinds."""
+    users = {user for user, _, part in infrastructure.FIELDS if part in gks}
+    for obj in _staying(context, context.snapshot.bodies(Check.USERS, users)):
+        if obj.field("status", "phase") not in ("Released", "Available"):
+            yield from ((part, obj.ref) for part in infrastructure.parts(obj))
 
 
 def _by_storage(context: PlanContext) -> Iterator[Use]:
     # A volume goes with its claim, so a plan with claims alone need not read every other claim.
     going = {ref.gk for ref in context.reach.entries if ref not in context.ownership.awaited}
-    users = {user for user, _, part in infrastructure.FIELDS if part in going}
-    for obj in _staying(context, context.snapshot.bodies(users)):
-        if obj.field("status", "phase") not in ("Released", "Available"):
-            yield from (
-                (part, obj.ref) for part in infrastructure.parts(obj) if part in context.reach
-            )
+    yield from (use for use in _users(context, going) if use[0] in context.reach)
 
 
 def _by_drivers(context: PlanContext) -> Iterator[Use]:
     drivers = [w for w in context.workloads if infrastructure.is_storage_driver(w)]
-    for volume in _staying(context, context.snapshot.bodies([kinds.VOLUME]) if drivers else []):
+    for volume in _staying(
+        context, context.snapshot.bodies(Check.USERS, [kinds.VOLUME]) if drivers else []
+    ):
         name = volume.field("spec", "csi", "driver")
         phase = volume.field("status", "phase")
         reclaimed = volume.field("spec", "persistentVolumeReclaimPolicy") == "Delete"
         if name and (phase == "Bound" or (phase == "Released" and reclaimed)):
-            yield from (
-                (d.ref, volume.ref) for d in drivers if infrastructure.names_driver(d, name)
-            )
+            yield from ((d.ref, volume.ref) for d in drivers if infrastructure.mentions(d, name))
 
 
 def _by_registrations(context: PlanContext) -> Iterator[Use]:
@@ -115,7 +161,9 @@ def _by_registrations(context: PlanContext) -> Iterator[Use]:
     namespaces = {obj.ref.namespace for obj in (*context.workloads, *reach.of(kinds.SERVICE))}
     if not namespaces:
         return
-    callers = snapshot.bodies(kinds.REGISTRATIONS) + registrations.converted_crds(snapshot)
+    callers = snapshot.bodies(Check.USERS, kinds.REGISTRATIONS) + registrations.converted_crds(
+        snapshot
+    )
     for caller in _staying(context, callers):
         for service in registrations.services(caller):
             if service and service in reach:

@@ -5,35 +5,33 @@ from collections.abc import Iterable, Iterator
 from teardown.model import words
 from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import Ref
+from teardown.model.risks import RiskName
 from teardown.model.snapshot import EVERYWHERE, Listing
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Note, Unmatched
-from teardown.planner.reach.keep_policy import PROTECTED
-from teardown.planner.reach.selection import Source
+from teardown.planner.reach.keep_policy import KeptBy
+from teardown.planner.reach.picks import Source
 from teardown.planner.rules.risks.common import keep
+
+_MOST_SOUGHT = 8
 
 
 def named_but_staying(context: PlanContext) -> Iterator[Finding]:
     """Exit 0 means gone, so a named object may stay only because the user said so."""
-    keep_policy = context.reach.keep_policy
     for ref, reason in sorted(context.reach.kept.items()):
-        obj = context.snapshot.by_ref[ref]
-        if context.selection.picks.get(ref) != Source.NAMED:
+        if context.selection.picks.get(ref) != Source.NAMED or reason.by == KeptBy.FLAG:
             continue
-        cause = obj
-        while not (root := keep_policy.keep_reason(cause)) and (
-            blocker := keep_policy.blocker(cause)
-        ):
-            cause = blocker
-        detail = root if cause is obj else f"{reason}, {root or 'which something kept owns'}"
-        if root == PROTECTED:
-            yield Risk("protected", f"{ref} is never deleted: {detail}.")
-        elif root and not root.startswith("--keep"):
-            remedies = (
-                Remedy("Delete it anyway", ("--purge",)),
-                keep(context, "Leave it", [cause.ref]),
+        detail = (
+            reason.text if reason.ref == ref else f"would take {reason.ref} along, {reason.text}"
+        )
+        if reason.by == KeptBy.PROTECTION:
+            yield Risk(RiskName.PROTECTED, f"{ref} is never deleted: {detail}.")
+        else:
+            purge = [] if context.options.purge else [Remedy("Delete it anyway", ("--purge",))]
+            remedies = (*purge, keep(context, "Leave it", [ref]))
+            yield Risk(
+                RiskName.KEPT, f"{ref} was named, but has to stay: {detail}.", remedies=remedies
             )
-            yield Risk("kept", f"{ref} was named, but has to stay: {detail}.", remedies=remedies)
 
 
 def misspelt_keeps(context: PlanContext) -> Iterator[Finding]:
@@ -43,18 +41,22 @@ def misspelt_keeps(context: PlanContext) -> Iterator[Finding]:
         names = {obj.ref.name for obj in context.snapshot.known(pattern.gk)}
         if pattern.name and going and pattern.name not in names:
             yield Risk(
-                "keep-unmatched",
+                RiskName.KEEP_UNMATCHED,
                 f"--keep {pattern.text} matches nothing, and the plan deletes others of that kind: "
                 f"{words.some(going)}. Correct the name, or leave the option out.",
             )
 
 
 def unmatched_targets(context: PlanContext) -> Iterator[Finding]:
-    known = context.snapshot.by_ref
     for target in context.selection.targets:
-        if not any(ref in known for ref in target.refs):
-            hint = target.hint or _near_match(context, target.refs)
-            yield Unmatched(f"Nothing matches {target.description}. {hint}".strip())
+        if any(ref in context.snapshot.by_ref for ref in target.refs):
+            continue
+        placed = _near_match(context, target.placed)
+        hint = target.hint or placed or _near_match(context, target.refs)
+        yield Unmatched(f"Nothing matches {target.description}. {hint}".strip())
+        if (placed or target.is_elsewhere) and not context.selection.namespace_chosen:
+            summary = "Nothing chose a namespace, and the target is in another. Say which with -n."
+            yield Risk(RiskName.NAMESPACE, summary)
 
 
 def misplaced_manifest(placed: set[Ref], was_told: bool, context: PlanContext) -> Iterator[Finding]:
@@ -66,18 +68,16 @@ def misplaced_manifest(placed: set[Ref], was_told: bool, context: PlanContext) -
             f"The manifest gives no namespace for {words.describe(placed)}, "
             f"and none is in {min(placed).namespace}. {hint}"
         )
-        yield Note(text) if was_told else Risk("namespace", f"{text} Say which with -n.")
+        yield Note(text) if was_told else Risk(RiskName.NAMESPACE, f"{text} Say which with -n.")
 
 
 def _near_match(context: PlanContext, refs: Iterable[Ref]) -> str:
     snapshot = context.snapshot
-    ref = min((ref for ref in refs if ref.namespace and snapshot.catalog.get(ref.gk)), default=None)
-    if ref is None or snapshot.wanted:
-        return ""
-    snapshot.ask(Listing(ref.gk, EVERYWHERE, fields=f"metadata.name={ref.name}"))
-    namespaces = sorted(o.ref.namespace for o in snapshot.known(ref.gk) if o.ref.name == ref.name)
-    return (
-        f"There is a {ref.kind} {ref.name} in namespace {words.some(namespaces)}."
-        if namespaces
-        else ""
-    )
+    served = sorted(ref for ref in refs if ref.namespace and snapshot.catalog.get(ref.gk))
+    for ref in [] if snapshot.wanted else served[:_MOST_SOUGHT]:
+        snapshot.ask(Listing(ref.gk, EVERYWHERE, fields=f"metadata.name={ref.name}"))
+        if found := sorted(
+            o.ref.namespace for o in snapshot.known(ref.gk) if o.ref.name == ref.name
+        ):
+            return f"There is a {ref.kind} {ref.name} in namespace {words.some(found)}."
+    return ""

@@ -12,6 +12,8 @@ from teardown.model.conventions import custom_finalizers
 from teardown.model.objects import Obj
 from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import Ref
+from teardown.model.risks import RiskName
+from teardown.model.unseen import Check
 from teardown.model.words import agree
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength, Task
@@ -23,7 +25,7 @@ Losses = dict[tuple[str, frozenset[Ref]], list[Ref]]  # By finalizer and what it
 def stranded(context: PlanContext) -> Iterator[Finding]:
     losses: Losses = defaultdict(list)
     doubtful = set()
-    liveness, options = Liveness(context.snapshot), context.options
+    liveness, options = Liveness(context.snapshot, context.controllers), context.options
     resuming = options.strip_finalizers and "stranded" in options.allow
     for obj in _finalized_survivors(context):
         for finalizer in custom_finalizers(obj):
@@ -54,7 +56,7 @@ def stranded(context: PlanContext) -> Iterator[Finding]:
     )
     them = agree(refs, "it", "them")
     remedies = [
-        allow("Accept that", "stranded"),
+        allow("Accept that", RiskName.STRANDED),
         Remedy("Also clear the finalizer", ("--allow", "stranded", "--strip-finalizers")),
         keep(context, "Leave the controller", lost_refs),
     ]
@@ -63,7 +65,7 @@ def stranded(context: PlanContext) -> Iterator[Finding]:
     paths = [
         (*context.reach.chain(min(key[1])), ref) for key, held in losses.items() for ref in held
     ]
-    yield Risk("stranded", summary, tuple(sorted(set(paths))), tuple(remedies))
+    yield Risk(RiskName.STRANDED, summary, tuple(sorted(set(paths))), tuple(remedies))
 
 
 def _planned_grants(context: PlanContext, obj: Obj) -> list[rbac.Grant]:
@@ -121,16 +123,17 @@ def _finalized_survivors(context: PlanContext) -> list[Obj]:
     if not accounts:
         return []
     subjects = {subject for account in accounts for subject in rbac.subjects_for(account)[:2]}
+    snapshot.bodies(Check.STRANDED, [kinds.CLUSTER_ROLE_BINDING, kinds.CLUSTER_ROLE])
     namespaces = {"", *(account.namespace for account in accounts)}
-    bindings = [binding for ns in namespaces for binding in context.access.bindings_in(ns)]
+    bindings = [binding for ns in namespaces for binding in context.rbac.bindings_in(ns)]
     if any(account.name != "default" for account in accounts):
-        bindings += snapshot.objects(kinds.ROLE_BINDING, bodies=True)
+        bindings += snapshot.objects(Check.STRANDED, kinds.ROLE_BINDING, bodies=True)
 
     places = {
         (kind.gk, binding.ref.namespace)
         for binding in bindings
         if not subjects.isdisjoint(rbac.accounts(binding))
-        for rule in context.access.rules(binding)
+        for rule in context.rbac.rules(binding)
         if rbac.WRITE.intersection(rule["verbs"])
         for kind in snapshot.catalog.stored(namespaced=True if binding.ref.namespace else None)
         if rbac.terms_for(rule, kind)
@@ -138,7 +141,7 @@ def _finalized_survivors(context: PlanContext) -> list[Obj]:
     found = {
         obj.ref: obj
         for gk, namespace in places
-        for obj in snapshot.objects(gk, namespace)
+        for obj in snapshot.objects(Check.STRANDED, gk, namespace)
         if obj.finalizers and obj.ref not in context.reach
     }
     return list(found.values())

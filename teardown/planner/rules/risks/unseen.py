@@ -1,85 +1,141 @@
-"""What would go, or should go, but could not be listed. A failed list is never read as empty."""
+"""What a plan could not see. A list that failed, or was forbidden, is never read as empty."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from teardown.analysis import cascade
+from teardown.analysis.graphs import related
 from teardown.model import kinds, words
-from teardown.model.plan import Remedy, Risk
-from teardown.model.refs import Ref
-from teardown.model.snapshot import EVERYWHERE, Listing
+from teardown.model.kinds import Catalog
+from teardown.model.plan import Risk
+from teardown.model.refs import GroupKind, Ref
+from teardown.model.risks import RiskName
+from teardown.model.snapshot import EVERYWHERE
+from teardown.model.unseen import Check, Failed, Forbidden, Unseen
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Note
-from teardown.planner.rules.risks.common import allow, chains, keep
+from teardown.planner.reach.reach import Why
+from teardown.planner.rules.risks.common import allow, keep
 
-Gap = tuple[Ref | None, str]  # The object whose contents are in doubt, and why.
+# Nothing makes dependents for these unasked, so orphaning keeps data safe and leaks nothing.
+_INERT = (kinds.CONFIG_MAP, kinds.SECRET)
+_KINDS_SHOWN = 12
+
+
+class _Gap(NamedTuple):
+    holder: Ref | None  # The object that may take something along unseen.
+    subject: Ref | None  # What could not be listed. A name of `*` stands for a whole kind.
+    text: str
+
+
+def _gap(holder: Ref | None, gk: GroupKind, unseen: Unseen) -> _Gap:
+    return _Gap(holder, Ref(*gk, "", "*"), str(unseen))
 
 
 def unseen(context: PlanContext) -> Iterator[Finding]:
+    """Runs after every other rule, since it answers for the lists that they went without."""
     gaps = [*_in_namespaces(context), *_in_crds(context), *_behind_dead_services(context)]
-    gaps += [(None, text) for text in context.selection.unseen]
+    gaps += (gap for gap in _hiding_data(context) if gap.holder and gap.holder.gk not in _INERT)
+    gaps += (_Gap(None, None, text) for text in context.selection.unseen if not context.reach.focus)
+    for check, found in context.snapshot.gaps.items():
+        if check != Check.HINT:
+            gaps += (_gap(None, gk, why) for gk, why in found.items() if isinstance(why, Failed))
+            yield from _not_made(check, context.snapshot.catalog, found)
+    if dead := _outside_dead_services(context) if context.reach.entries else []:
+        yield Note(f"Could not look behind {words.some(dead)}, which does not answer.")
     if not gaps:
         return
-    holders = {holder for holder, _ in gaps if holder}
-    subject = f"what {words.describe(holders)} would take along" if holders else "the target"
-    remedies: tuple[Remedy, ...] = (allow("Go on without seeing it", "unseen"),)
-    if holders:
-        remedies += (keep(context, "Leave it", holders),)
-    causes = words.some(sorted({cause for _, cause in gaps}))
-    yield Risk(
-        "unseen",
-        f"Part of {subject} could not be listed: {causes}.",
-        chains(context, holders),
-        remedies,
+    holders = {gap.holder for gap in gaps if gap.holder}
+    subject = f"what {words.describe(holders)} would take along" if holders else "the cluster"
+    remedies = [allow("Go on without seeing it", RiskName.UNSEEN)]
+    # Leaving the holders helps only if nothing else is in doubt.
+    if {gap.subject for gap in gaps} <= {gap.subject for gap in gaps if gap.holder}:
+        remedies.append(keep(context, "Leave it", holders))
+    chain = context.reach.chain
+    paths = {(*(chain(g.holder) if g.holder else ()), g.subject) for g in gaps if g.subject}
+    summary = (
+        f"Part of {subject} could not be listed: {words.some(sorted({g.text for g in gaps}))}."
     )
+    yield Risk(RiskName.UNSEEN, summary, tuple(sorted(paths)), tuple(remedies))
 
 
-def unsearched(context: PlanContext) -> Iterator[Finding]:
-    """Dependents that cannot be listed are still collected, so the review has to say so."""
-    snapshot = context.snapshot
-    namespaces = {ref.namespace for ref in context.reach.entries}
-    missed = {
-        kind.resource
-        for query, failure in snapshot.answers.items()
-        if failure and isinstance(query, Listing) and query.namespace in namespaces
-        if (kind := snapshot.catalog.get(query.gk))
-        and (query.namespace or not kind.namespaced or "" in namespaces)
-    }
-    if missed:
-        yield Note(f"Could not look for dependents or users among {words.some(sorted(missed))}.")
+def _not_made(check: Check, catalog: Catalog, gaps: dict[GroupKind, Unseen]) -> Iterator[Note]:
+    forbidden = [catalog.kinds[gk] for gk, why in gaps.items() if isinstance(why, Forbidden)]
+    # A user of one namespace may read no cluster-scoped kind, and naming them all would bury the
+    # rest. RBAC comes next: most applications have some, and the `edit` role does not show it.
+    wide = [kind for kind in forbidden if not kind.namespaced]
+    wide = wide if len(wide) > _KINDS_SHOWN else []
+    forbidden.sort(
+        key=lambda kind: (
+            kind.group != kinds.RBAC_GROUP,
+            not kinds.is_custom(kind.group),
+            kind.resource,
+        )
+    )
+    names = ["cluster-scoped kinds"] * bool(wide) + [k.resource for k in forbidden if k not in wide]
+    if names:
+        yield Note(f"Could not {check.value}: you may not read {words.some(names, _KINDS_SHOWN)}.")
 
 
-def _cause(context: PlanContext, kind: kinds.Kind, namespace: str) -> str | None:
-    failure = context.snapshot.failure(kind.gk, namespace)
-    if failure is None:
-        return None
-    return f"{kind.resource} ({'forbidden' if failure.forbidden else failure.message})"
+def deleted_alone(context: PlanContext) -> set[Ref]:
+    """Objects to delete with orphan propagation, so that no claim can go with them unseen."""
+    holders = (gap.holder for gap in _hiding_data(context))
+    is_allowed = RiskName.UNSEEN in context.options.allow
+    return {ref for ref in holders if ref and ref.gk in _INERT and not is_allowed}
 
 
-def _outside_dead_services(context: PlanContext) -> list[str]:
-    dead = sorted(context.snapshot.catalog.dead)
-    return [name for name in dead if Ref(*kinds.API_SERVICE, "", name) not in context.reach]
+def _hiding_data(context: PlanContext) -> Iterator[_Gap]:
+    """Owners that may have a claim or snapshot among their descendants, out of sight."""
+    snapshot, reach = context.snapshot, context.reach
+    owners: dict[str, list[Ref]] = defaultdict(list)
+    for ref, entry in reach.entries.items():
+        # A namespace answers for its own claims, and a stopping Pod goes whatever is done.
+        is_moot = ref.gk == kinds.NAMESPACE or entry.why in (Why.ALONG, Why.STOPPING)
+        if not (is_moot or entry.obj.terminating or context.options.orphan):
+            owners[ref.namespace].append(ref)
+    for namespace, refs in owners.items():
+        if why := snapshot.unlisted(kinds.CLAIM, namespace):
+            yield from (_gap(ref, kinds.CLAIM, why) for ref in refs)
+        # Workloads and Services do not own custom resources, so a break in a chain is not theirs.
+        suspects = [ref for ref in refs if kinds.is_custom(ref.group) or ref.gk in _INERT]
+        stored = (o for gk in cascade.BINDINGS if suspects for o in snapshot.known(gk, namespace))
+        for obj in related((o for o in stored if o.ref not in reach), snapshot.owners):
+            for owner in (owner for owner in obj.owners if not snapshot.owner(owner)):
+                found = snapshot.lookup(snapshot.owner_ref(obj, owner))
+                if isinstance(found, Unseen):
+                    yield from (_gap(ref, owner.gk, found) for ref in suspects)
 
 
-def _in_namespaces(context: PlanContext) -> Iterator[Gap]:
+def _outside_dead_services(context: PlanContext) -> list[Ref]:
+    dead = (Ref(*kinds.API_SERVICE, "", name) for name in sorted(context.snapshot.catalog.dead))
+    return [ref for ref in dead if ref not in context.reach]
+
+
+def _in_namespaces(context: PlanContext) -> Iterator[_Gap]:
     for namespace in context.reach.of(kinds.NAMESPACE):
         for kind in context.snapshot.catalog.stored(namespaced=True):
-            if cause := _cause(context, kind, namespace.ref.name):
-                yield namespace.ref, cause
-        for name in _outside_dead_services(context):
-            yield namespace.ref, f"APIService {name} does not answer, and will stall the namespace"
+            if why := context.snapshot.unlisted(kind.gk, namespace.ref.name):
+                yield _gap(namespace.ref, kind.gk, why)
+        for ref in _outside_dead_services(context):
+            yield _Gap(namespace.ref, ref, f"{ref} does not answer, and will stall the namespace")
 
 
-def _in_crds(context: PlanContext) -> Iterator[Gap]:
+def _in_crds(context: PlanContext) -> Iterator[_Gap]:
     for crd in context.going(kinds.CRD):
         if kind := context.snapshot.catalog.defined_by(crd.ref):
-            if cause := _cause(context, kind, EVERYWHERE):
-                yield crd.ref, cause
+            if why := context.snapshot.unlisted(kind.gk, EVERYWHERE):
+                yield _gap(crd.ref, kind.gk, why)
         elif crd.condition("Established").get("status") == "True" and not crd.terminating:
-            yield crd.ref, f"no version of {crd.ref.name} is served"
+            subject = replace(crd.ref, name=f"{crd.ref.name}/*")
+            yield _Gap(crd.ref, subject, f"no version of {crd.ref.name} is served")
 
 
-def _behind_dead_services(context: PlanContext) -> Iterator[Gap]:
+def _behind_dead_services(context: PlanContext) -> Iterator[_Gap]:
     catalog = context.snapshot.catalog
-    for name in _outside_dead_services(context):
-        group = name.partition(".")[2]
-        if any(ref.group == group and not catalog.get(ref.gk) for ref in context.selection.picks):
-            yield None, f"APIService {name} does not answer"
+    for service in _outside_dead_services(context):
+        group = service.name.partition(".")[2]
+        if any(ref.group == group and not catalog.get(ref.gk) for ref in context.reach.picks):
+            yield _Gap(None, service, f"{service} does not answer")

@@ -7,23 +7,24 @@ from functools import partial
 
 from teardown.diagnose.commands import kubectl
 from teardown.model.actions import Remove
-from teardown.model.events import Cause, Notice
+from teardown.model.causes import Cause, Code
+from teardown.model.events import Notice
 from teardown.model.objects import Json, Obj
+from teardown.run.actions.fence import Fence
 from teardown.run.editing import Editor
-from teardown.run.fence import Fence
 from teardown.run.state import Blocked, RunState, each
 
 
 @asynccontextmanager
 async def dependents_kept(run: RunState, editor: Editor, action: Remove) -> AsyncIterator[None]:
     """The owners are to be deleted inside this block."""
-    known = run.context.snapshot.by_uid
     dependents = [run.latest(item) for item in action.detach]
-    owners = {item.uid for item in action.items}
+    owners = {item.uid: run.latest(item) for item in action.items}
     if action.orphan:
-        run.orphaners |= owners
-    owners.update(o.uid for obj in dependents for o in obj.owners if o.uid in run.planned)
-    fence = Fence(run, [known[uid] for uid in owners]) if action.fence else None
+        run.orphaners.update(owners)
+    above = (owner for obj in dependents for owner in run.snapshot.owners(obj))
+    owners |= {owner.uid: owner for owner in above if owner.id in run.consent.reviewed}
+    fence = Fence(run, list(owners.values())) if action.fence else None
 
     # Unfenced, a live controller adopts again whatever is cut from it. If that lands just as it is
     # deleted, the collector has not seen the reference, and takes the dependent for garbage.
@@ -57,9 +58,11 @@ async def dependents_kept(run: RunState, editor: Editor, action: Remove) -> Asyn
             await asyncio.sleep(run.plan.options.settle)
         await each(editor.edit(obj, cut, fresh=True) for obj in dependents)
         needed = False
-        await each(_check_kept(run, obj) for obj in dependents if obj.uid not in run.planned)
+        await each(
+            _check_kept(run, obj) for obj in dependents if obj.id not in run.consent.reviewed
+        )
     except Blocked:
-        live = [await run.reread(known[item.uid]) for item in action.items]
+        live = [await run.reread(run.latest(item)) for item in action.items]
         needed &= not all(obj and not obj.terminating for obj in live)
         raise
     finally:
@@ -79,9 +82,9 @@ async def _check_kept(run: RunState, obj: Obj) -> None:
     if live is None or (live.terminating and not obj.terminating):
         raise Blocked(
             Cause(
-                "lost",
+                Code.LOST,
                 f"{obj.ref} was to be kept, but was deleted, probably by its owner's finalizer",
                 obj.ref,
-                fix=kubectl(run.context.snapshot, "get", obj.ref) if live else (),
+                fix=kubectl(run.snapshot, "get", obj.ref) if live else (),
             )
         )

@@ -12,7 +12,8 @@ from teardown.cluster.api import Api
 from teardown.cluster.errors import ApiError
 from teardown.model import kinds
 from teardown.model.actions import Item
-from teardown.model.events import Cause, Notice
+from teardown.model.causes import Cause, Code
+from teardown.model.events import Notice
 from teardown.model.objects import Json, Obj
 from teardown.model.refs import Ref
 from teardown.run.state import Blocked, RunState
@@ -28,6 +29,8 @@ _CONFIRMATIONS = 3  # Each of several API servers learns of the policy by itself
 
 
 class Fence:
+    """The policy and its binding, for one set of owners."""
+
     def __init__(self, run: RunState, owners: list[Obj]) -> None:
         self._run = run
         self._owners = sorted(owners, key=lambda obj: obj.uid)
@@ -115,7 +118,7 @@ class Fence:
                     summary = (
                         f"The fence for {owner.ref} did not take effect, so it was not deleted"
                     )
-                    raise Blocked(Cause("unfenced", summary, owner.ref, (last,)))
+                    raise Blocked(Cause(Code.UNFENCED, summary, owner.ref, (last,)))
                 await asyncio.sleep(0.1)
 
 
@@ -127,7 +130,7 @@ async def _lift(api: Api, name: str) -> None:
 
 async def lift_abandoned(run: RunState) -> None:
     """Removes fences that a killed run left, once they have expired or their owners have gone."""
-    if not run.context.snapshot.catalog.get(kinds.POLICY):
+    if not run.snapshot.catalog.get(kinds.POLICY):
         return
     with suppress(ApiError):  # Most users may not list policies, and then have set none.
         policies, _ = await run.api.list_all(kinds.POLICY, "", labelSelector=_LABEL)
@@ -145,9 +148,7 @@ async def _is_abandoned(run: RunState, policy: Obj) -> bool:
     except (KeyError, ValueError, DecodeError):
         return False
     for owner in owners:
-        live = (
-            await run.api.get(owner.ref) if run.context.snapshot.catalog.get(owner.ref.gk) else None
-        )
+        live = await run.api.get(owner.ref) if run.snapshot.catalog.get(owner.ref.gk) else None
         if live and live.uid == owner.uid:
             return False
     await asyncio.sleep(run.plan.options.settle)

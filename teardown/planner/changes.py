@@ -1,0 +1,140 @@
+"""The one judge of change: compares what would go now with what a review showed."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from teardown.analysis import cascade, provenance
+from teardown.analysis.graphs import related
+from teardown.analysis.provenance import Sign
+from teardown.model import kinds
+from teardown.model.actions import Run
+from teardown.model.objects import Obj
+from teardown.model.plan import Horizon, Plan, Risk
+from teardown.model.refs import GroupKind, Ref
+from teardown.model.risks import RiskName
+from teardown.planner.context import PlanContext
+from teardown.planner.reach.leftovers import removed_backend
+from teardown.planner.reach.reach import Entry, Why
+
+# For the objects of the plan itself, these only say what the review already shows.
+_ABOUT_WHAT_STAYS = {RiskName.IN_USE, RiskName.STRANDED, RiskName.UNSEEN}
+_ABOUT_WHAT_STAYS |= {RiskName.FOREIGN_INSTANCES, RiskName.FOREIGN_CONTENTS}
+
+
+class Consent:
+    """What a review showed. `ours` also has the churn that a run has met since."""
+
+    def __init__(self, plan: Plan, horizon: Horizon | None) -> None:
+        self._horizon = horizon
+        self.reviewed = {item.id for item in plan.items()}
+        self.ours = set(self.reviewed)
+        self.uids = {uid for _, uid in self.ours if uid}
+        self.shown = {ref for ref, _ in self.ours}
+        self.withdrawn: set[Ref] = set()  # Dependents that turned out to be someone else's.
+        runs = (step.action for step in plan.steps if isinstance(step.action, Run))
+        self.hooks = {hook.ref for action in runs for hook in action.hooks}
+        self.risks = {risk.name for risk in plan.risks}
+        self.at_risk = {(risk.name, chain[-1]) for risk in plan.risks for chain in risk.chains}
+
+    def add(self, obj: Obj) -> None:
+        self.ours.add(obj.id)
+        self.uids.update(filter(None, [obj.uid]))
+
+    def withdraw(self, obj: Obj) -> None:
+        self.reviewed.discard(obj.id)
+        self.ours.discard(obj.id)
+        self.uids.discard(obj.uid)
+        self.shown.discard(obj.ref)
+        self.withdrawn.add(obj.ref)
+
+    def is_new(self, obj: Obj) -> bool:
+        if self._horizon is None:  # With no time to go by, only its writers can tell.
+            return provenance.is_workload_made(obj) or not obj.owners
+        return self._horizon.precedes(obj) and obj.ref not in self.withdrawn
+
+
+class Comparison:
+    """Sorts what `now` reaches, and the review lacks, into `churn` and `unreviewed`.
+
+    `reviewed` knows the plan's controllers, which may have gone by now.
+    """
+
+    def __init__(self, now: PlanContext, consent: Consent, reviewed: PlanContext) -> None:
+        self._now, self._consent, self._reviewed = now, consent, reviewed
+        self.churn: list[Entry] = []
+        self.unreviewed: dict[Ref, str] = {}  # With why no consent covers each.
+        for ref, entry in now.reach.entries.items():
+            obj = entry.obj
+            if obj.id in consent.reviewed or provenance.is_cluster_made(obj):
+                continue
+            is_leaving = obj.terminating and (obj.owners or entry.why == Why.STOPPING)
+            is_ours = obj.id in consent.ours or ref in consent.hooks
+            was_unseen = (RiskName.UNSEEN, Ref(*ref.gk, "", "*")) in consent.at_risk
+            if is_leaving or is_ours or was_unseen or self._is_churn(obj):
+                self.churn.append(entry)
+            elif ref in consent.shown:
+                self.unreviewed[ref] = "a namesake of what was reviewed"
+            elif not consent.is_new(obj):
+                self.unreviewed[ref] = f"{'adopted' if obj.owners else 'changed'} since the review"
+            else:
+                self.unreviewed[ref] = "appeared after the review"
+
+    def new_risks(self, risks: Iterable[Risk]) -> Iterator[tuple[Risk, list[Ref]]]:
+        """Each risk that reaches further than it did, with the objects that it reaches only now."""
+        for risk in risks:
+            chains = [chain for chain in risk.chains if not self._is_accepted(risk.name, chain)]
+            refs = sorted({chain[-1] for chain in chains} - self.unreviewed.keys())
+            if refs or not (risk.chains or risk.name in self._consent.risks):
+                yield risk, refs
+
+    def _is_accepted(self, name: RiskName, chain: tuple[Ref, ...]) -> bool:
+        consent, obj = self._consent, self._now.snapshot.by_ref.get(chain[-1])
+        # Consent to what could not be listed may have been given for its holder as a whole.
+        ends = chain[-2:] if name == RiskName.UNSEEN else chain[-1:]
+        if any((name, ref) in consent.at_risk for ref in ends):
+            return True
+        is_churn = bool(obj and (obj.id in consent.ours or self._is_churn(obj)))
+        return name in _ABOUT_WHAT_STAYS and (is_churn or chain[-1] in consent.shown)
+
+    def _is_churn(self, obj: Obj) -> bool:
+        """Newly made by the plan's own objects, and holding no data and no keep marker."""
+        snapshot, uids = self._now.snapshot, self._consent.uids
+        for each in related(
+            [obj], lambda o: (up for up in snapshot.owners(o) if up.uid not in uids)
+        ):
+            unknown = (o for o in each.owners if o.uid not in uids and not snapshot.owner(o))
+            if cascade.holds_data(each.ref) or self._now.reach.keep_policy.keep_reason(each):
+                return False
+            if not (self._consent.is_new(each) and (each.owners or self._is_made_by_plan(each))):
+                return False
+            if not all([snapshot.owner_is_gone(each, owner) for owner in unknown]):
+                return False
+        return True
+
+    def _is_made_by_plan(self, obj: Obj) -> bool:
+        ref, reviewed = obj.ref, self._reviewed
+        if provenance.was_installed(obj):
+            return False
+        signs = set(reviewed.provenance.makers(obj).values())
+        if ref in reviewed.selection.picks:  # Anyone may put back a Secret that a Pod mounts.
+            signs.discard(Sign.ASKS_FOR_IT)
+        earlier = reviewed.snapshot.by_ref[ref] if ref in reviewed.reach else obj
+        managers = {writer.manager for writer in earlier.writers if earlier is not obj}
+        is_remade = any(writer.manager in managers for writer in obj.writers)
+        if signs or (is_remade and reviewed.provenance.may_create(ref)):
+            return True
+        if kinds.namespace_ref(ref.namespace) in self._now.reach:
+            # Controllers copy some things into every namespace, for as long as it exists.
+            is_platforms = provenance.is_platform_made(self._now.snapshot, obj)
+            return is_remade or is_platforms or ref.gk == kinds.LEASE
+        if ref.gk in kinds.REGISTRATIONS:
+            return bool(removed_backend(reviewed.reach, obj))
+        # The cluster makes an aggregated role again if a member goes at the same moment.
+        return ref.gk == kinds.CLUSTER_ROLE and is_remade and not provenance.authors(obj)
+
+
+def grouped(reasons: Mapping[Ref, str]) -> dict[tuple[str, GroupKind], list[Ref]]:
+    groups = defaultdict(list)
+    for ref, reason in sorted(reasons.items()):
+        groups[reason, ref.gk].append(ref)
+    return groups
