@@ -8,8 +8,7 @@ from teardown.model import kinds
 from teardown.model.actions import Item
 from teardown.model.objects import Obj, values_at
 from teardown.model.refs import GroupKind, Ref
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Snapshot
 
 _SNAPSHOTS, _GROUPS = "snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io"
 

@@ -12,8 +12,7 @@ from teardown.analysis.rbac import Grant, Rbac, subjects_for
 from teardown.model import kinds
 from teardown.model.objects import Obj, by_ref, values_at
 from teardown.model.refs import GroupKind, Ref
-from teardown.model.snapshot import EVERYWHERE, Snapshot
-from teardown.model.unseen import Check, Unseen
+from teardown.model.snapshot import EVERYWHERE, Check, Snapshot, Unseen
 
 # Too common in finalizer names to tie one to a product.
 _VAGUE_WORDS = {"k8s", "x-k8s", "kubernetes", "finalizer", "finalizers", "example", "github"}

@@ -8,8 +8,7 @@ from teardown.analysis import workloads
 from teardown.analysis.controllers import Controllers, adders, holds, is_common
 from teardown.model import kinds
 from teardown.model.objects import Obj, by_ref
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Snapshot
 
 _CLOCK_SKEW = 30
 

@@ -5,11 +5,9 @@ from functools import cache
 from typing import NamedTuple
 
 from teardown.model import kinds
-from teardown.model.labels import selects
-from teardown.model.objects import Json, Obj
+from teardown.model.objects import Json, Obj, selects
 from teardown.model.refs import GroupKind, Ref
-from teardown.model.snapshot import Caller, Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Caller, Check, Snapshot
 
 _ACCOUNT_USER = "system:serviceaccount:"
 _ACCOUNTS_GROUP = "system:serviceaccounts"

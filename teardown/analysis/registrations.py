@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 from teardown.analysis import workloads
 from teardown.model import kinds
-from teardown.model.labels import selects
-from teardown.model.objects import Json, Obj, dig
+from teardown.model.objects import Json, Obj, dig, selects
 from teardown.model.refs import Ref
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Snapshot
 
 
 class Webhook(NamedTuple):

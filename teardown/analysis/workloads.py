@@ -7,8 +7,7 @@ from teardown.analysis.graphs import related
 from teardown.model import kinds
 from teardown.model.objects import Json, Obj, dig, values_at
 from teardown.model.refs import GroupKind, Ref
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Snapshot
 
 _VOLUME_SOURCES = (
     ("secret", "secretName", kinds.SECRET),

@@ -14,8 +14,7 @@ from teardown.cluster.errors import ApiError, Unrouted
 from teardown.cluster.http import JSON, Http
 from teardown.model.errors import TeardownError
 from teardown.model.kinds import CRD, Catalog, Kind, is_custom
-from teardown.model.labels import selects
-from teardown.model.objects import Json, Obj
+from teardown.model.objects import Json, Obj, selects
 from teardown.model.refs import GroupKind, Ref
 from teardown.parsing.label_selectors import parse_selector
 

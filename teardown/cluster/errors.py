@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from teardown.model.errors import TeardownError
-from teardown.model.unseen import Failed, Forbidden, Unseen
+from teardown.model.snapshot import Failed, Forbidden, Unseen
 
 _WEBHOOK_DOWN = re.compile(r'failed calling webhook "([^"]+)"')
 _DENIAL = re.compile(r"admission webhook .* denied|ValidatingAdmissionPolicy .* denied")

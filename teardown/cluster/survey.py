@@ -15,6 +15,7 @@ from teardown.model.snapshot import (
     EVERYTHING,
     EVERYWHERE,
     FEW_LOOKUPS,
+    Forbidden,
     Listing,
     Lookup,
     Permission,
@@ -22,7 +23,6 @@ from teardown.model.snapshot import (
     Query,
     Snapshot,
 )
-from teardown.model.unseen import Forbidden
 
 T = TypeVar("T")
 
@@ -67,8 +67,7 @@ class Survey:
     async def settle(self, reading: Callable[[Snapshot], T]) -> T:
         """Repeats a pure reading of the snapshot until it asks for nothing more."""
         while True:
-            self.snapshot.wanted.clear()
-            self.snapshot.gaps.clear()
+            self.snapshot.begin_round()
             result = reading(self.snapshot)
             if not self.snapshot.wanted:
                 return result

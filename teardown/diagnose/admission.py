@@ -10,8 +10,7 @@ from teardown.model.causes import Cause, Code
 from teardown.model.conventions import custom_finalizers
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.model.snapshot import Probe, Snapshot
-from teardown.model.unseen import Check, Failed
+from teardown.model.snapshot import Check, Failed, Probe, Snapshot
 
 _NO_CONVERSION = '{"spec":{"conversion":{"strategy":"None","webhook":null}}}'
 

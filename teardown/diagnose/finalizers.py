@@ -7,8 +7,7 @@ from teardown.diagnose import commands
 from teardown.model import kinds, words
 from teardown.model.causes import Cause, Code
 from teardown.model.objects import Obj, dig
-from teardown.model.snapshot import Listing, Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Listing, Snapshot
 
 _MOST_EVENTS = 3
 

@@ -6,8 +6,7 @@ from teardown.model import kinds, words
 from teardown.model.causes import Cause, Code
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Snapshot
 
 
 def explain_pod(snapshot: Snapshot, pod: Obj) -> list[Cause]:

@@ -9,8 +9,7 @@ from teardown.model import kinds
 from teardown.model.causes import Cause, Code
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.model.snapshot import Lookup, Snapshot
-from teardown.model.unseen import Check, Failed
+from teardown.model.snapshot import Check, Failed, Lookup, Snapshot
 
 
 def one_object(snapshot: Snapshot, ref: Ref) -> list[Cause]:

@@ -17,8 +17,7 @@ from teardown.model.causes import Cause, Code
 from teardown.model.conventions import CRD_CLEANUP, DRIVER_FINALIZERS, is_built_in_finalizer
 from teardown.model.objects import Obj, by_ref
 from teardown.model.refs import Ref
-from teardown.model.snapshot import EVERYWHERE, Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import EVERYWHERE, Check, Snapshot
 
 _MOST_GROUPS = 12
 _DEEPEST = 8

@@ -6,10 +6,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from teardown.model.kinds import Catalog, Kind
+from teardown.model.kinds import API_SERVICE, Catalog, Kind
 from teardown.model.objects import Obj, values_at
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Failed, Snapshot
 
 Pattern = Annotated[str, Meta(min_length=1)]
 Value = str | bool | int | None
@@ -62,45 +61,22 @@ class Selector(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         """The one namespace to list, or the empty string for all."""
         return "" if _has_wildcard(self.namespace) else self.namespace
 
-    def find(self, snapshot: Snapshot) -> list[Obj]:
-        return self.filter(snapshot, self._listed(snapshot))
-
-    def _listed(self, snapshot: Snapshot) -> list[Obj]:
-        kinds = self.kinds(snapshot.catalog)
-        # Whoever acts on the result asks for `gaps`.
-        return [obj for kind in kinds for obj in snapshot.objects(Check.HINT, kind.gk, self.scope)]
-
-    def gaps(self, snapshot: Snapshot) -> set[str]:
-        """What `find` could not see, and why."""
-        found = self.unread(snapshot, self._listed(snapshot))
-        for kind in self.kinds(snapshot.catalog):
-            if unseen := snapshot.unlisted(kind.gk, self.scope):
-                found.add(str(unseen))
+    def find(self, check: Check, snapshot: Snapshot) -> list[Obj]:
         if dead := snapshot.catalog.dead_service(self.kind.partition(".")[2]):
-            found.add(f"APIService {dead} does not answer")
-        return found
+            snapshot.note_gap(check, API_SERVICE, Failed(f"APIService {dead}", "does not answer"))
+        kinds = self.kinds(snapshot.catalog)
+        return self.filter(
+            check, snapshot, [o for k in kinds for o in snapshot.objects(check, k.gk, self.scope)]
+        )
 
-    def unread(self, snapshot: Snapshot, objects: list[Obj]) -> set[str]:
-        """What `filter` could not see of these objects, and why."""
-        candidates = [obj for obj in objects if self._matches_metadata(obj)]
-        found = set(map(str, snapshot.unread(candidates if self.fields else ()).values()))
-        for exception in self.unless:
-            found |= exception.unread(snapshot, exception._of_kind(snapshot, candidates))
-        return found
-
-    def _of_kind(self, snapshot: Snapshot, objects: list[Obj]) -> list[Obj]:
-        kinds = {kind.gk for kind in self.kinds(snapshot.catalog)}
-        return [obj for obj in objects if obj.ref.gk in kinds]
-
-    def filter(self, snapshot: Snapshot, objects: list[Obj]) -> list[Obj]:
+    def filter(self, check: Check, snapshot: Snapshot, objects: list[Obj]) -> list[Obj]:
         """Applies every condition but `kind` and `among`."""
         found = [obj for obj in objects if self._matches_metadata(obj)]
         if self.fields:
-            found = [
-                obj for obj in snapshot.detailed(Check.HINT, found) if self._matches_fields(obj)
-            ]
+            found = list(filter(self._matches_fields, snapshot.detailed(check, found)))
         for exception in self.unless:
-            excepted = exception.filter(snapshot, exception._of_kind(snapshot, found))
+            gks = {kind.gk for kind in exception.kinds(snapshot.catalog)}
+            excepted = exception.filter(check, snapshot, [o for o in found if o.ref.gk in gks])
             refs = {obj.ref for obj in excepted}
             found = [obj for obj in found if obj.ref not in refs]
         return found

@@ -8,7 +8,8 @@ place. The other readers take the `Check` that they serve, and note in `gaps` th
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from enum import Enum
 
 from msgspec import Struct
 
@@ -17,11 +18,61 @@ from teardown.model.errors import TeardownError
 from teardown.model.kinds import CRD, Catalog
 from teardown.model.objects import Obj, Owner
 from teardown.model.refs import GroupKind, Ref
-from teardown.model.unseen import Check, Pending, Unseen
 
 EVERYWHERE = ""
 FEW_LOOKUPS = 24
+
+
+class Unseen(Struct, frozen=True):
+    """Stands in place of an answer, so that it cannot be mistaken for an empty one."""
+
+    resource: str = ""
+    message: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.resource} ({self.message})"
+
+
+class Pending(Unseen, frozen=True):
+    """Not fetched yet. The survey fetches it, and asks again."""
+
+
 _PENDING = Pending()
+
+
+class Forbidden(Unseen, frozen=True):
+    """The caller may not see it."""
+
+    def __str__(self) -> str:
+        return f"{self.resource} (forbidden)"
+
+
+class Failed(Unseen, frozen=True):
+    """The server did not answer."""
+
+    dead_converter: bool = False
+    dead_webhook: str | None = None
+    denied: bool = False
+
+
+class Check(Enum):
+    """What a list is read for. Each value completes the sentence "Could not …".
+
+    If the server failed to answer, the plan is refused as `unseen`. So it is if a list for the
+    first two is forbidden. For the others, the review then says which check was not made.
+    """
+
+    TARGET = "find the target"
+    RECIPE = "tell what a recipe has to do"
+    DEPENDENTS = "look for dependents"
+    LABELS = "look for matching labels"
+    LEFTOVERS = "look for leftovers"
+    ORDER = "work out the order"
+    USERS = "check that nothing that stays uses what goes"
+    STRANDED = "check that nothing that stays loses its controller"
+    CONTROLLERS = "find controllers"
+    MANAGERS = "check that nothing would put objects back"
+    HINT = None  # It only improves a message, so going without it is harmless.
 
 
 class Cluster(Struct, frozen=True):
@@ -149,8 +200,19 @@ class Snapshot:
         return self.unlisted(gk, namespace, bodies=bodies) or self.known(gk, namespace)
 
     def note_gap(self, check: Check, gk: GroupKind, unseen: Unseen | None) -> None:
-        if unseen:
+        if unseen and unseen is not _PENDING:
             self.gaps[check][gk] = unseen
+
+    def gaps_in(self, reading: Callable[[Check], object]) -> list[Unseen]:
+        """What a reading goes without, for a caller that answers for that by itself."""
+        self.gaps.pop(Check.HINT, None)
+        reading(Check.HINT)
+        return list(self.gaps[Check.HINT].values())
+
+    def begin_round(self) -> None:
+        """Targets are read only once, so what they missed carries over."""
+        self.wanted.clear()
+        self.gaps = defaultdict(dict, {Check.TARGET: self.gaps[Check.TARGET]})
 
     def objects(
         self, check: Check, gk: GroupKind, namespace: str = EVERYWHERE, *, bodies: bool = False
@@ -192,29 +254,19 @@ class Snapshot:
             raise TeardownError(f"Cannot list {unseen.resource}: {unseen.message}")
         return sorted(self.known(gk, namespace), key=lambda obj: obj.ref)
 
-    def unread(self, objects: Iterable[Obj]) -> dict[GroupKind, Unseen]:
-        """Asks for missing bodies, and says why some cannot be had."""
+    def detailed(self, check: Check, objects: Iterable[Obj]) -> list[Obj]:
+        """The same objects, asking for the bodies of those that lack one."""
+        objects = list(objects)
         lacking: dict[GroupKind, list[Ref]] = defaultdict(list)
         for obj in objects:
             if obj.body is None:
                 lacking[obj.ref.gk].append(obj.ref)
-        found = {}
         for gk, refs in lacking.items():
-            gaps: list[Unseen | None] = []
             # A few objects are read one by one. So are CRDs, since a list of all is megabytes.
             if len(refs) <= FEW_LOOKUPS or gk == CRD:
-                answers = {ref: self.ask(Lookup(ref)) for ref in refs}
-                gaps += (answer for answer in answers.values() if answer is _PENDING)
-                refs = [ref for ref, answer in answers.items() if answer not in (None, _PENDING)]
-            gaps += (self.unlisted(gk, ns, bodies=True) for ns in {ref.namespace for ref in refs})
-            if unseen := next(filter(None, gaps), None):
-                found[gk] = unseen
-        return found
-
-    def detailed(self, check: Check, objects: Iterable[Obj]) -> list[Obj]:
-        """The same objects, asking for the bodies of those that lack one."""
-        objects = list(objects)
-        self.gaps[check] |= self.unread(objects)
+                refs = [ref for ref in refs if self.ask(Lookup(ref)) not in (None, _PENDING)]
+            for namespace in {ref.namespace for ref in refs}:
+                self.note_gap(check, gk, self.unlisted(gk, namespace, bodies=True))
         return objects
 
     def is_absent(self, ref: Ref) -> bool:

@@ -61,7 +61,7 @@ class Comparison:
 
     def __init__(self, now: PlanContext, consent: Consent, reviewed: PlanContext) -> None:
         self._now, self._consent, self._reviewed = now, consent, reviewed
-        self.churn: list[Entry] = []
+        self.churn: dict[Ref, Entry] = {}
         self.unreviewed: dict[Ref, str] = {}  # With why no consent covers each.
         for ref, entry in now.reach.entries.items():
             obj = entry.obj
@@ -71,7 +71,7 @@ class Comparison:
             is_ours = obj.id in consent.ours or ref in consent.hooks
             was_unseen = (RiskName.UNSEEN, Ref(*ref.gk, "", "*")) in consent.at_risk
             if is_leaving or is_ours or was_unseen or self._is_churn(obj):
-                self.churn.append(entry)
+                self.churn[ref] = entry
             elif ref in consent.shown:
                 self.unreviewed[ref] = "a namesake of what was reviewed"
             elif not consent.is_new(obj):
@@ -93,7 +93,9 @@ class Comparison:
         ends = chain[-2:] if name == RiskName.UNSEEN else chain[-1:]
         if any((name, ref) in consent.at_risk for ref in ends):
             return True
-        is_churn = bool(obj and (obj.id in consent.ours or self._is_churn(obj)))
+        is_churn = chain[-1] in self.churn or bool(
+            obj and (obj.id in consent.ours or self._is_churn(obj))
+        )
         return name in _ABOUT_WHAT_STAYS and (is_churn or chain[-1] in consent.shown)
 
     def _is_churn(self, obj: Obj) -> bool:

@@ -16,8 +16,7 @@ from teardown.model.actions import Item
 from teardown.model.objects import Obj, by_ref
 from teardown.model.refs import Ref
 from teardown.model.request import Options
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Snapshot
 from teardown.planner.findings import Finding
 from teardown.planner.reach import leftovers
 from teardown.planner.reach.options import purged, requested_instances
@@ -63,7 +62,6 @@ class Selection(Picks):
     recipes: list[str] = field(default_factory=list)
     named_recipes: Collection[str] = ()  # These apply even with `--no-recipes`.
     notes: list[str] = field(default_factory=list)
-    unseen: list[str] = field(default_factory=list)
 
     def add_target(self, target: Target, source: Source) -> None:
         self.targets.append(target)

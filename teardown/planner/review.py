@@ -14,8 +14,7 @@ from teardown.model.recipe import Recipe
 from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.risks import RiskName
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Snapshot
 from teardown.model.writes import writes
 from teardown.planner.changes import Comparison, Consent, grouped
 from teardown.planner.context import PlanContext, Rule, Selection
@@ -155,7 +154,7 @@ class Review:
     ) -> Verdict:
         current = [e.obj for e in now.reach.entries.values() if e.obj.id in self.consent.reviewed]
         verdict, snapshot = Verdict(objections, current, [], []), now.snapshot
-        for entry in comparison.churn:
+        for entry in comparison.churn.values():
             obj = entry.obj
             goes_with_crd = snapshot.catalog.kinds[obj.ref.gk].crd in now.selection.crds_first
             if any(

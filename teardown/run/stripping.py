@@ -13,8 +13,7 @@ from teardown.model.causes import Cause, Code
 from teardown.model.conventions import NEVER_FORCED, is_built_in_finalizer
 from teardown.model.events import Stripped
 from teardown.model.objects import Identity, Obj
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Snapshot
 from teardown.run.admission import Admission
 from teardown.run.state import Blocked, RunState, each
 

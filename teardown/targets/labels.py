@@ -1,16 +1,15 @@
 """Objects of every kind that carry given labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from functools import partial
 
 from teardown.cluster.survey import Survey
 from teardown.model import words
 from teardown.model.kinds import Kind
-from teardown.model.labels import selects
+from teardown.model.objects import selects
 from teardown.model.refs import Ref
 from teardown.model.request import Options, Targets
-from teardown.model.snapshot import EVERYWHERE, Snapshot
-from teardown.model.unseen import Check, Unseen
+from teardown.model.snapshot import EVERYWHERE, Check, Forbidden, Snapshot, Unseen
 from teardown.parsing.label_selectors import parse_selector
 from teardown.planner.context import PlanContext, Selection, Target
 from teardown.planner.findings import Finding, Note
@@ -33,7 +32,6 @@ async def select_labelled(
         selection.add_target(
             Target(f"labels {selector} in {where}", refs, hint, bool(elsewhere)), Source.MATCHED
         )
-        selection.unseen += await survey.settle(partial(_unsearched, selector, namespace))
         selection.rules.append(partial(_gaps, selector, namespace))
 
 
@@ -55,20 +53,13 @@ def _matches(selector: str, namespace: str, snapshot: Snapshot) -> tuple[Ref, ..
     return tuple(obj.ref for obj in found if selects(wanted, obj.labels))
 
 
-def _unsearched(selector: str, namespace: str, snapshot: Snapshot) -> list[str]:
-    """A kind that the caller may neither see nor delete was never theirs to remove."""
-    answers = _search(selector, namespace, snapshot)
-    if all(answers.values()):
-        return ["every kind (forbidden)"]
-    return [
-        str(why)
-        for kind, why in answers.items()
-        if why and snapshot.may("delete", kind.gk, namespace)
-    ]
-
-
-def _gaps(selector: str, namespace: str, context: PlanContext) -> Iterable[Finding]:
-    for kind, why in _search(selector, namespace, context.snapshot).items():
-        context.snapshot.note_gap(Check.LABELS, kind.gk, why)
-    dead = words.some(sorted(context.snapshot.catalog.dead))
-    return [Note(f"Could not search {dead} for labels, so any of those stay.")] if dead else []
+def _gaps(selector: str, namespace: str, context: PlanContext) -> Iterator[Finding]:
+    snapshot, answers = context.snapshot, _search(selector, namespace, context.snapshot)
+    is_blind = all(isinstance(why, Forbidden) for why in answers.values())
+    for kind, why in answers.items():
+        # A kind that the caller may neither see nor delete was never theirs to remove.
+        is_theirs = isinstance(why, Forbidden) and snapshot.may("delete", kind.gk, namespace)
+        if not snapshot.wanted:
+            snapshot.note_gap(Check.TARGET if is_theirs or is_blind else Check.LABELS, kind.gk, why)
+    if dead := words.some(sorted(snapshot.catalog.dead)):
+        yield Note(f"Could not search {dead} for labels, so any of those stay.")

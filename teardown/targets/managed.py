@@ -8,7 +8,7 @@ from teardown.model import words
 from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import Ref
 from teardown.model.risks import RiskName
-from teardown.model.unseen import Unseen
+from teardown.model.snapshot import Unseen
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength
 from teardown.planner.rules.risks.common import allow, chains, keep

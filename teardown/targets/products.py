@@ -12,6 +12,7 @@ from teardown.model.recipe import Recipe
 from teardown.model.request import Options, Targets
 from teardown.model.risks import RiskName
 from teardown.model.selectors import Selector
+from teardown.model.snapshot import Check
 from teardown.planner.context import PlanContext, Selection, Target
 from teardown.planner.findings import Finding, Note
 from teardown.planner.reach.picks import Source
@@ -54,14 +55,9 @@ async def select_products(
 
 async def _select(survey: Survey, recipe: Recipe, selection: Selection) -> None:
     controllers = [part for part in recipe.match if _names_workloads(survey, part)]
-    parts = (*recipe.select, *controllers)
-    selection.unseen += await survey.settle(
-        lambda snapshot: [gap for part in parts for gap in part.gaps(snapshot)]
-    )
-    selection.rules.append(partial(_missed, recipe, controllers))
-    selection.rules.append(partial(_installed_by_helm, recipe))
+    selection.rules += (partial(_missed, recipe, controllers), partial(_installed_by_helm, recipe))
     found = await survey.settle(
-        lambda snapshot: [(part, obj.ref) for part in recipe.select for obj in part.find(snapshot)]
+        lambda s: [(part, obj.ref) for part in recipe.select for obj in part.find(Check.TARGET, s)]
     )
     # Like a label, "any kind" also sweeps up what the cluster made, and what others own.
     selection.add_target(

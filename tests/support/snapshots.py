@@ -7,8 +7,7 @@ from teardown.model.kinds import Catalog, Kind
 from teardown.model.objects import Obj, Owner, Writer
 from teardown.model.refs import Ref
 from teardown.model.request import Options
-from teardown.model.snapshot import Caller, Cluster, Listing, Lookup, Snapshot
-from teardown.model.unseen import Failed, Forbidden
+from teardown.model.snapshot import Caller, Cluster, Failed, Forbidden, Listing, Lookup, Snapshot
 from teardown.planner.context import Selection, Target
 from teardown.planner.reach.picks import Source
 from teardown.planner.review import Review, draw
@@ -81,8 +80,7 @@ def settle(objects, reading, unlistable=(), forbidden=()):
     """Plays the survey: an object is revealed only when it is asked for."""
     snapshot = Snapshot(Cluster("test", "", "", ""), Caller("me"), Catalog(KINDS), NOW)
     while True:
-        snapshot.wanted.clear()
-        snapshot.gaps.clear()
+        snapshot.begin_round()
         result = reading(snapshot)
         if not snapshot.wanted:
             return result

@@ -12,8 +12,7 @@ from teardown.model import conventions, kinds
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
 from teardown.model.request import Options
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Snapshot
 from teardown.planner.reach.picks import Picks, Source
 
 

@@ -7,8 +7,7 @@ from teardown.model import kinds
 from teardown.model.conventions import RERUN_MARK
 from teardown.model.objects import Obj, Owner, by_ref
 from teardown.model.refs import Ref
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Snapshot
 from teardown.planner.reach.reach import Entry, Reach, Why
 
 

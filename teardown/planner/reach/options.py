@@ -9,7 +9,7 @@ from teardown.model import kinds
 from teardown.model.conventions import custom_finalizers
 from teardown.model.objects import Obj, by_ref
 from teardown.model.refs import Ref
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check
 from teardown.planner.reach.leftovers import removed_with
 from teardown.planner.reach.picks import Source
 from teardown.planner.reach.reach import Entry, Reach, Why

@@ -13,8 +13,7 @@ from teardown.model.actions import Gate
 from teardown.model.objects import Obj, by_ref
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.request import Options
-from teardown.model.snapshot import EVERYWHERE, Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import EVERYWHERE, Check, Snapshot
 from teardown.planner.reach.keep_policy import KeepPolicy, KeepReason
 from teardown.planner.reach.picks import Picks, Source
 

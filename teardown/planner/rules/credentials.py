@@ -8,7 +8,7 @@ from teardown.analysis.graphs import closure
 from teardown.model import kinds
 from teardown.model.actions import Anchor, Handover
 from teardown.model.refs import Ref
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check
 from teardown.planner.context import PlanContext
 
 

@@ -12,8 +12,7 @@ from teardown.model.actions import Wait
 from teardown.model.causes import Cause, Code
 from teardown.model.objects import Json, Obj
 from teardown.model.plan import Step
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Unseen
+from teardown.model.snapshot import Check, Snapshot, Unseen
 from teardown.run.editing import Editor
 from teardown.run.state import Blocked, RunState, each
 
@@ -27,8 +26,8 @@ async def wait(run: RunState, editor: Editor, step: Step, action: Wait) -> None:
         """What still matches, and whether its controller may be running."""
         found = {}
         for selector in action.until_none:
-            require_seen(snapshot, selector.gaps(snapshot))
-            for obj in selector.find(snapshot):
+            require_seen(snapshot, snapshot.gaps_in(partial(selector.find, snapshot=snapshot)))
+            for obj in selector.find(Check.HINT, snapshot):
                 planned = obj.ref in run.consent.shown
                 if {"plan": planned, "staying": not planned}.get(selector.among or "", True):
                     found[obj.ref] = obj

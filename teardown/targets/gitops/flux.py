@@ -10,7 +10,7 @@ from teardown.model.objects import Json, Obj, dig
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.request import Options
 from teardown.model.selectors import Selector
-from teardown.model.unseen import Check, Unseen
+from teardown.model.snapshot import Check, Unseen
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
 from teardown.targets.gitops.tool import app_target, hooks_risk, selector_for

@@ -18,7 +18,7 @@ from teardown.model.conventions import custom_finalizers
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.risks import RiskName
-from teardown.model.unseen import Check, Unseen
+from teardown.model.snapshot import Check, Unseen
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, First, Last, Need, Note, Strength, Task
 from teardown.planner.rules.needs.records import RECORDS

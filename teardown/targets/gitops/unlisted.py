@@ -12,16 +12,17 @@ from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.risks import RiskName
-from teardown.model.snapshot import EVERYWHERE
+from teardown.model.snapshot import Check
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Note
-from teardown.planner.rules.risks.common import allow, chains, keep
+from teardown.planner.rules.risks.common import chains, keep
 from teardown.targets.gitops.tool import LEAVE_CONTENTS, App, Tool
 
 
 def unlisted_contents(context: PlanContext, apps: list[App]) -> Iterator[Finding]:
-    if blank := [app.obj.ref for app in apps if app.contents is None]:
-        yield from _search_everywhere(context, blank)
+    if any(app.contents is None for app in apps):  # Then only marks tell what it deployed.
+        for kind in context.snapshot.catalog.stored():
+            context.snapshot.objects(Check.TARGET, kind.gk)
     marked = {tool: _staying_by_mark(context, tool) for tool in {app.tool for app in apps}}
     for app in apps:
         refs = [ref for mark in app.tool.marks_of(app.obj) for ref in marked[app.tool][mark]]
@@ -38,18 +39,6 @@ def unlisted_contents(context: PlanContext, apps: list[App]) -> Iterator[Finding
             )
         else:
             yield Note(f"{app.obj.ref} does not list {what}, so its mark does not remove {them}.")
-
-
-def _search_everywhere(context: PlanContext, apps: list[Ref]) -> Iterator[Finding]:
-    snapshot = context.snapshot
-    failures = [snapshot.unlisted(k.gk, EVERYWHERE) for k in snapshot.catalog.stored()]
-    if gaps := sorted(str(failure) for failure in failures if failure):
-        yield Risk(
-            RiskName.UNSEEN,
-            f"Only marks tell what {words.describe(apps)} deployed, and these could not be "
-            f"listed: {words.some(gaps)}.",
-            remedies=(allow("Go on without seeing them", RiskName.UNSEEN), LEAVE_CONTENTS),
-        )
 
 
 def _staying_by_mark(context: PlanContext, tool: Tool) -> dict[object, list[Ref]]:

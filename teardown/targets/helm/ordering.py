@@ -9,7 +9,7 @@ from teardown.model import kinds, words
 from teardown.model.actions import Hook, Run
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength, Task
 from teardown.targets.helm.contents import POST_DELETE, PRE_DELETE, Release

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from teardown.model import kinds
 from teardown.model.refs import Ref
 from teardown.model.request import Options
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Snapshot
 from teardown.planner.context import PlanContext, Selection, Target
 from teardown.planner.findings import Finding, Need
 from teardown.planner.reach.picks import Source

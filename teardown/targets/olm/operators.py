@@ -6,8 +6,7 @@ from teardown.cluster.survey import Survey
 from teardown.model import words
 from teardown.model.errors import BadInput
 from teardown.model.request import Options, Targets
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Snapshot
 from teardown.planner.context import Selection, Target
 from teardown.planner.reach.picks import Source
 from teardown.targets.addresses import Address, parse_address

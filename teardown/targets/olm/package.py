@@ -6,8 +6,7 @@ from teardown.analysis.provenance import was_installed
 from teardown.model import kinds
 from teardown.model.objects import Obj, dig, values_at
 from teardown.model.refs import Ref
-from teardown.model.snapshot import EVERYWHERE, Snapshot
-from teardown.model.unseen import Check, Failed
+from teardown.model.snapshot import EVERYWHERE, Check, Failed, Snapshot
 from teardown.targets.olm import marks
 
 _INHERIT_LABELS = (kinds.ENDPOINTS, kinds.ENDPOINT_SLICE)
@@ -35,7 +34,6 @@ class Package:
         self.csvs = [o for o in snapshot.require_all(marks.CSV, namespace) if self._is_own_csv(o)]
         self._csv_refs.update(csv.ref for csv in self.csvs)
 
-        self.unseen: list[str] = []
         objects = list(self._everything()) if snapshot.catalog.get(marks.CSV) else []
         self.labelled = [obj for obj in objects if self._has_label(obj)]
         self.copies = [obj.ref for obj in objects if self._is_copy(obj)]
@@ -62,7 +60,7 @@ class Package:
             scope = self.namespace if snapshot.unlisted(kind.gk, EVERYWHERE) else EVERYWHERE
             failure = snapshot.unlisted(kind.gk, scope)
             if failure and (isinstance(failure, Failed) or kind.group == kinds.RBAC_GROUP):
-                self.unseen.append(f"{kind.resource} ({failure.message})")
+                snapshot.note_gap(Check.TARGET, kind.gk, failure)
             yield from snapshot.objects(Check.HINT, kind.gk, scope)
 
     def _on_trail(self, obj: Obj) -> bool:

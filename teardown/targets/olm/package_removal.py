@@ -32,7 +32,6 @@ def add_package(package: Package, options: Options, selection: Selection) -> Non
     description = f"OLM package {package.namespace}/{package.name}"
     selection.add_target(Target(description, (*records, *rest, *purged)), Source.MATCHED)
     selection.pick(records, Source.NAMED)
-    selection.unseen += package.unseen
     selection.rules += (partial(_order, package), partial(_views_last, package))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from teardown.model import kinds
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.model.unseen import Check, Unseen
+from teardown.model.snapshot import Check, Unseen
 from teardown.planner.context import PlanContext
 from teardown.targets.managers import Manager
 from teardown.targets.olm import marks

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from teardown.analysis import registrations
 from teardown.model import kinds
-from teardown.model.labels import selects
-from teardown.model.objects import Obj
+from teardown.model.objects import Obj, selects
 from teardown.model.refs import Ref
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Strength
 

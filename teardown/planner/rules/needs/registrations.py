@@ -8,7 +8,7 @@ from teardown.model import kinds
 from teardown.model.actions import Patch
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
-from teardown.model.unseen import Failed
+from teardown.model.snapshot import Failed
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Strength, Task
 

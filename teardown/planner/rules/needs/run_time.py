@@ -7,7 +7,7 @@ from teardown.model import kinds, words
 from teardown.model.actions import Patch
 from teardown.model.conventions import GOES_WITH
 from teardown.model.refs import Ref
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength, Task
 from teardown.planner.reach.reach import Why

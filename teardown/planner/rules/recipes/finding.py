@@ -1,6 +1,7 @@
 """Evaluates a recipe's selectors against a plan context."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from teardown.analysis.cascade import held_by
 from teardown.model import kinds
@@ -8,35 +9,28 @@ from teardown.model.objects import Obj, by_ref
 from teardown.model.recipe import Clause, DeleteStep
 from teardown.model.refs import Ref
 from teardown.model.selectors import Selector
+from teardown.model.snapshot import Check, Unseen
 from teardown.planner.context import PlanContext
 
 
-def find(context: PlanContext, selectors: Iterable[Selector], default: str) -> list[Obj]:
+def find(
+    context: PlanContext, selectors: Iterable[Selector], default: str, check: Check = Check.RECIPE
+) -> list[Obj]:
     snapshot = context.snapshot
     found: dict[Ref, Obj] = {}
     for selector in selectors:
         among = selector.among or default
         if among == "plan":
-            objects = selector.filter(snapshot, _planned(context, selector))
+            planned = context.reach.of(*(kind.gk for kind in selector.kinds(snapshot.catalog)))
+            objects = selector.filter(check, snapshot, planned)
         else:
-            objects = selector.find(snapshot)
+            objects = selector.find(check, snapshot)
         found |= {o.ref: o for o in objects if among != "staying" or o.ref not in context.reach}
     return by_ref(found.values())
 
 
-def gaps(context: PlanContext, selectors: Iterable[Selector], default: str) -> set[str]:
-    """What `find` could not see, and why."""
-    found: set[str] = set()
-    for selector in selectors:
-        if (selector.among or default) == "plan":
-            found |= selector.unread(context.snapshot, _planned(context, selector))
-        else:
-            found |= selector.gaps(context.snapshot)
-    return found
-
-
-def _planned(context: PlanContext, selector: Selector) -> list[Obj]:
-    return context.reach.of(*(kind.gk for kind in selector.kinds(context.snapshot.catalog)))
+def gaps(context: PlanContext, selectors: Iterable[Selector], default: str) -> list[Unseen]:
+    return context.snapshot.gaps_in(partial(find, context, selectors, default))
 
 
 def taken_along(context: PlanContext, step: DeleteStep) -> list[Obj]:

@@ -11,7 +11,7 @@ from teardown.model.plan import Risk
 from teardown.model.recipe import JobStep, Recipe
 from teardown.model.refs import Ref
 from teardown.model.risks import RiskName
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength, Task
 

@@ -14,15 +14,13 @@ from teardown.model.refs import Ref
 from teardown.model.request import Options
 from teardown.model.risks import RiskName
 from teardown.model.selectors import Selector
-from teardown.model.snapshot import Snapshot
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check, Snapshot
 from teardown.planner.context import PlanContext, Selection
 from teardown.planner.findings import Finding
 from teardown.planner.reach.picks import Source
 from teardown.planner.rules.recipes.finding import applies, find, gaps
 from teardown.planner.rules.recipes.jobs import left_behind
 from teardown.planner.rules.recipes.steps import released, sequence
-from teardown.planner.rules.recipes.unlistable import unlistable_kinds
 from teardown.planner.rules.risks.common import allow, chains, keep
 
 
@@ -74,8 +72,7 @@ def _apply(context: PlanContext, recipe: Recipe) -> PlanContext:
             selection.crds_first.update(ref for ref in crds if ref.gk == kinds.CRD)
         selection.released |= released(context, step)
     selection.rules += (
-        partial(rule, recipe, route)
-        for rule in (sequence, _refusals, _destruction, unlistable_kinds)
+        partial(rule, recipe, route) for rule in (sequence, _refusals, _destruction)
     )
     return context
 
@@ -114,7 +111,7 @@ def _managed(context: PlanContext, obj: Obj, clause: Destroys) -> list[tuple[Ref
         return [(ref,) for ref in refs if not context.snapshot.is_absent(ref)] if refs else [()]
     if clause.inventory is None:
         return [()]
-    entries = values_at(context.snapshot.detailed(Check.ORDER, [obj])[0].body, clause.inventory)
+    entries = values_at(context.snapshot.detailed(Check.RECIPE, [obj])[0].body, clause.inventory)
     listed = [ref for ref in map(inventory_ref, entries) if ref]
     # A lost status, or a typo in the path, is no proof that it manages nothing.
     return [(ref,) for ref in listed if ref not in context.reach] if listed else [()]

@@ -14,7 +14,7 @@ from teardown.model.recipe import DeleteStep, Recipe, RecipeStep, WaitStep
 from teardown.model.refs import Ref
 from teardown.model.risks import RiskName
 from teardown.model.selectors import Selector
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Note
 from teardown.planner.rules.recipes.finding import find, gaps, taken_along
@@ -27,7 +27,7 @@ def skipping(context: PlanContext, recipe: Recipe) -> tuple[Remedy, ...]:
 
 
 def servers(context: PlanContext, step: RecipeStep) -> list[Obj]:
-    return find(context, step.served_by, "cluster")
+    return find(context, step.served_by, "cluster", Check.CONTROLLERS)
 
 
 def is_unserved(context: PlanContext, step: RecipeStep) -> bool:

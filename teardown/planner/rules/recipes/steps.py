@@ -115,7 +115,7 @@ def _wait(recipe: Recipe, step: WaitStep, name: str, context: PlanContext) -> It
     if unseen := gaps(context, selectors, "cluster"):
         summary = (
             f"Recipe {recipe.name} has to wait on objects that could not be listed: "
-            f"{words.some(sorted(unseen))}. Run again when they can be."
+            f"{words.some(unseen)}. Run again when they can be."
         )
         yield Risk(RiskName.RECIPE, summary, remedies=serving.skipping(context, recipe))
     if serving.is_unserved(context, step):

@@ -10,7 +10,7 @@ from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.risks import RiskName
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check
 from teardown.model.words import agree
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding

@@ -7,7 +7,7 @@ from teardown.model import kinds, words
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.risks import RiskName
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check
 from teardown.model.words import agree
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding

@@ -13,7 +13,7 @@ from teardown.model.objects import Obj
 from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import Ref
 from teardown.model.risks import RiskName
-from teardown.model.unseen import Check
+from teardown.model.snapshot import Check
 from teardown.model.words import agree
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength, Task

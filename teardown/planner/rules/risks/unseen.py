@@ -13,8 +13,7 @@ from teardown.model.kinds import Catalog
 from teardown.model.plan import Risk
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.risks import RiskName
-from teardown.model.snapshot import EVERYWHERE
-from teardown.model.unseen import Check, Failed, Forbidden, Unseen
+from teardown.model.snapshot import EVERYWHERE, Check, Failed, Forbidden, Unseen
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Note
 from teardown.planner.reach.reach import Why
@@ -27,7 +26,7 @@ _KINDS_SHOWN = 12
 
 class _Gap(NamedTuple):
     holder: Ref | None  # The object that may take something along unseen.
-    subject: Ref | None  # What could not be listed. A name of `*` stands for a whole kind.
+    subject: Ref  # What could not be listed. A name of `*` stands for a whole kind.
     text: str
 
 
@@ -39,11 +38,15 @@ def unseen(context: PlanContext) -> Iterator[Finding]:
     """Runs after every other rule, since it answers for the lists that they went without."""
     gaps = [*_in_namespaces(context), *_in_crds(context), *_behind_dead_services(context)]
     gaps += (gap for gap in _hiding_data(context) if gap.holder and gap.holder.gk not in _INERT)
-    gaps += (_Gap(None, None, text) for text in context.selection.unseen if not context.reach.focus)
     for check, found in context.snapshot.gaps.items():
+        is_vital = check in (Check.TARGET, Check.RECIPE)
         if check != Check.HINT:
-            gaps += (_gap(None, gk, why) for gk, why in found.items() if isinstance(why, Failed))
-            yield from _not_made(check, context.snapshot.catalog, found)
+            gaps += (
+                _gap(None, gk, why)
+                for gk, why in found.items()
+                if is_vital or isinstance(why, Failed)
+            )
+            yield from () if is_vital else _not_made(check, context.snapshot.catalog, found)
     if dead := _outside_dead_services(context) if context.reach.entries else []:
         yield Note(f"Could not look behind {words.some(dead)}, which does not answer.")
     if not gaps:
@@ -55,7 +58,7 @@ def unseen(context: PlanContext) -> Iterator[Finding]:
     if {gap.subject for gap in gaps} <= {gap.subject for gap in gaps if gap.holder}:
         remedies.append(keep(context, "Leave it", holders))
     chain = context.reach.chain
-    paths = {(*(chain(g.holder) if g.holder else ()), g.subject) for g in gaps if g.subject}
+    paths = {(*(chain(g.holder) if g.holder else ()), g.subject) for g in gaps}
     summary = (
         f"Part of {subject} could not be listed: {words.some(sorted({g.text for g in gaps}))}."
     )
