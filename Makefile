@@ -5,7 +5,7 @@ export SANDBOX_KUBE := $(KUBE)
 # Without bytecode, each of hundreds of runs would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test soak promises bench lint completions schema lock
+.PHONY: demo test soak promises bench lint schema lock
 
 demo: .venv/installed
 	$(BIN)/python -m sandbox demo
@@ -29,13 +29,8 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-completions: .venv/installed
-	$(BIN)/teardown completion bash > completions/teardown.bash
-	$(BIN)/teardown completion zsh > completions/_teardown
-	$(BIN)/teardown completion fish > completions/teardown.fish
-
 schema: .venv/installed
-	$(BIN)/python -m teardown.views.schema > docs/events.schema.json
+	$(BIN)/python -m tests.support.schema > docs/events.schema.json
 
 lock: .venv/installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev \

@@ -25,10 +25,9 @@ from teardown.run.dry_run import dry_run_on_server
 from teardown.run.judge import Judge
 from teardown.run.scheduler import Scheduler
 from teardown.run.summary import Ending
-from teardown.views.backup import show_backup
 from teardown.views.log import remark
 from teardown.views.review import review
-from teardown.views.summary import show_summary
+from teardown.views.summary import show_backup, show_summary
 from teardown.views.text import plain
 
 T = TypeVar("T")

@@ -10,8 +10,7 @@ from msgspec import Struct
 from teardown.cluster.connection import Connection
 from teardown.model.conventions import NEVER_FORCED
 from teardown.model.errors import BadInput, Refused
-from teardown.model.flags import ConnectionFlags
-from teardown.model.request import Options, Targets
+from teardown.model.request import ConnectionFlags, Options, Targets
 from teardown.recipes.loader import load
 from teardown.recipes.shipped import shipped_files
 from teardown.targets.manifests import read_paths

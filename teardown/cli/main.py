@@ -13,6 +13,7 @@ from teardown.cli import options
 from teardown.cli.completion import candidates, shells
 from teardown.cli.completion.candidates import from_cluster, or_files
 from teardown.cli.help import Command, Group
+from teardown.recipes.shipped import shipped
 
 
 class _Command(Command):
@@ -31,7 +32,7 @@ class _Planning(_Command):
             if not ctx.resilient_parsing:
                 options.check_spelling(main.commands.values(), ctx)
         except click.UsageError as error:
-            from teardown.cli.misuse import report_misuse
+            from teardown.cli.plan import report_misuse
 
             # Reading on past the mistake tells which files were asked for.
             lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
@@ -157,4 +158,4 @@ def completion(shell: str) -> None:
       eval "$(teardown completion zsh)"
       teardown completion fish | source
     """
-    click.echo(shells.SHELLS[shell](main, {}, "teardown", shells.VARIABLE).source(), nl=False)
+    click.echo((shipped("completions") / shells.SHELLS[shell].script).read_bytes(), nl=False)

@@ -74,3 +74,11 @@ def check_applicable(plan: Plan) -> None:
         raise Refused(f"Refused ({names}). Nothing was changed.")
     if plan.unmatched and plan.options.require_match:
         raise TeardownError(f"{plan.unmatched[0]} Stopped, because of --require-match.")
+
+
+def report_misuse(command: str, values: Values, message: str) -> None:
+    """What a command still owes its output files when the command line itself is wrong."""
+    session = Session(values)
+    retire_earlier_plan(session)
+    dispatcher = EventDispatcher(command, session)
+    dispatcher.main(lambda: dispatcher.finish(Ending.of(BadInput(message))).exit_code)

@@ -2,9 +2,12 @@
 
 from teardown.cli.invocation import Values, connection_words
 from teardown.cli.session import Session
+from teardown.cluster.api import Api
+from teardown.cluster.survey import Survey
+from teardown.diagnose.search import everything_stuck, one_object
+from teardown.model.causes import Cause
 from teardown.model.events import Explained
-from teardown.run.why import why
-from teardown.targets.names import split_name
+from teardown.targets.names import resolve, split_name
 from teardown.views.causes import tree
 from teardown.views.jsonl import event_line
 
@@ -27,3 +30,11 @@ def _why(session: Session, values: Values) -> int:
         results.say("Nothing is stuck.", "green")
     session.check_delivered()
     return 0
+
+
+async def why(api: Api, name: str | None, only_namespace: str) -> list[Cause]:
+    survey = await Survey.begin(api)
+    if name is None:
+        return await survey.settle(lambda snapshot: everything_stuck(snapshot, only_namespace))
+    ref = resolve(survey.snapshot.catalog, name, api.http.connection.namespace)
+    return await survey.settle(lambda snapshot: one_object(snapshot, ref))

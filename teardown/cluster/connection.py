@@ -12,7 +12,7 @@ from teardown.cluster.auth.identity import pem
 from teardown.cluster.kubeconfig import Cluster, Context, Kubeconfig, User
 from teardown.cluster.proxies import is_http_url, proxy_for
 from teardown.model.errors import BadInput, TeardownError
-from teardown.model.flags import ConnectionFlags
+from teardown.model.request import ConnectionFlags
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 

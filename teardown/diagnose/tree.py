@@ -10,8 +10,7 @@ from teardown.analysis.cascade import held_by
 from teardown.analysis.liveness import Liveness
 from teardown.analysis.provenance import is_cluster_made
 from teardown.diagnose import admission, commands
-from teardown.diagnose.finalizers import explain_finalizer, warnings_about
-from teardown.diagnose.pods import explain_pod
+from teardown.diagnose.finalizers import explain_finalizer, explain_pod, warnings_about
 from teardown.model import kinds, words
 from teardown.model.causes import Cause, Code
 from teardown.model.conventions import CRD_CLEANUP, DRIVER_FINALIZERS, is_built_in_finalizer

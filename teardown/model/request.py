@@ -41,3 +41,14 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def orphan(self) -> bool:
         return self.cascade == "orphan"
+
+
+class ConnectionFlags(Struct, frozen=True):
+    """Each means what it means in kubectl."""
+
+    kubeconfig: str | None = None
+    context: str | None = None
+    namespace: str | None = None
+    as_user: str | None = None
+    as_groups: tuple[str, ...] = ()
+    request_timeout: float = 40.0

@@ -8,10 +8,9 @@ from teardown.model.plan import Step
 from teardown.run.actions import patch, remove, stop, wait
 from teardown.run.actions.handover import hand_over
 from teardown.run.actions.hooks import Hooks
-from teardown.run.admission import Admission
-from teardown.run.editing import Editor
 from teardown.run.removal import Remover
 from teardown.run.state import RunState, each
+from teardown.run.writing import Admission, Editor
 
 
 class Executor:

@@ -15,8 +15,8 @@ from teardown.model.events import Gone, Notice, Terminating
 from teardown.model.objects import Obj, Owner
 from teardown.model.refs import GroupKind
 from teardown.planner.review import Verdict
-from teardown.run.admission import Admission
 from teardown.run.state import Blocked, RunState, each
+from teardown.run.writing import Admission
 
 # After this many, an object that never holds still is deleted by its UID alone.
 _MOST_CONFLICTS = 5

@@ -14,8 +14,8 @@ from teardown.model.conventions import NEVER_FORCED, is_built_in_finalizer
 from teardown.model.events import Stripped
 from teardown.model.objects import Identity, Obj
 from teardown.model.snapshot import Check, Snapshot
-from teardown.run.admission import Admission
 from teardown.run.state import Blocked, RunState, each
+from teardown.run.writing import Admission
 
 _CLUSTER_MADE = (kinds.ACCOUNT, kinds.CONFIG_MAP, kinds.ROLE_BINDING, kinds.ENDPOINTS)
 

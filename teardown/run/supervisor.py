@@ -14,9 +14,9 @@ from teardown.model.events import Waiting
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
 from teardown.model.snapshot import Snapshot
-from teardown.run.admission import Admission
 from teardown.run.state import Blocked, RunState
 from teardown.run.stripping import Stripper
+from teardown.run.writing import Admission
 
 _FIRST_LOOK = 2.0
 _SLOWEST_LOOK = 10.0

@@ -1,8 +1,10 @@
-"""Objects given as `KIND/NAME`, in manifests, or by API group."""
+"""Reads what the command line names: objects, manifests, API groups, apps and operators."""
 
 import re
+from collections.abc import Collection
 from difflib import get_close_matches
 from functools import partial
+from typing import NamedTuple
 
 from teardown.cluster.survey import Survey
 from teardown.model import kinds, words
@@ -19,6 +21,7 @@ from teardown.planner.rules.risks.staying import misplaced_manifest
 _NAME = re.compile(r"(?!\.\.?$)[^/%]+")
 _LOWER_CASE = ("", "apps", "batch", "apiextensions.k8s.io")
 _FREELY_NAMED = (kinds.RBAC_GROUP, "certificates.k8s.io")
+_PART = re.compile(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?")
 
 
 def split_name(text: str) -> tuple[str, str]:
@@ -143,3 +146,23 @@ async def select_kept(
         if kind is None:
             raise BadInput(f"--keep {text}: {unknown_kind(catalog, kind_name)}")
         selection.keep_patterns.append(KeepPattern(text, kind.gk, name))
+
+
+class Address(NamedTuple):
+    """`[KIND/][NAMESPACE/]NAME`, the form that `--app` and `--operator` take."""
+
+    kind: str  # In lower case; empty for any.
+    namespace: str
+    name: str
+    is_guess: bool  # It gave no namespace, so this is the one that names are looked up in.
+
+
+def parse_address(option: str, text: str, kinds: Collection[str], namespace: str) -> Address:
+    parts = text.split("/")
+    kind = parts.pop(0).lower() if parts[1:] and parts[0].lower() in kinds else ""
+    if len(parts) > 2 or not all(map(_PART.fullmatch, parts)):
+        raise BadInput(
+            f"{option} '{text}' is not [KIND/][NAMESPACE/]NAME, "
+            f"where KIND is one of {', '.join(kinds)}."
+        )
+    return Address(kind, parts[0] if parts[1:] else namespace, parts[-1], not parts[1:])

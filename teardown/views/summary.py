@@ -1,4 +1,4 @@
-"""How a run ended, in words."""
+"""How a run ended, and how to restore its backup, in words."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,7 +6,7 @@ from teardown.model import words
 from teardown.model.events import Summary
 from teardown.views.causes import tree
 from teardown.views.outline import inventory
-from teardown.views.text import Line, Output, Span
+from teardown.views.text import Line, Output, Span, command
 
 _UNCHANGED = {"refused": "Refused", "invalid": "Bad input", "dry-run": "Dry run"}
 _UNFINISHED = {"failed": "Not finished", "timeout": "Timed out", "interrupted": "Interrupted"}
@@ -57,3 +57,10 @@ def show_summary(
     results.say(verdict(summary), "red" if summary.exit_code else "green")
     for line in details(summary):
         results.say(line)
+
+
+def show_backup(
+    restore: Sequence[Sequence[str]], output: Output, connection: Sequence[str]
+) -> None:
+    output.say("Backed up. To restore:")
+    output.lines([Span(f"  $ {command([*words, *connection])}", "cyan")] for words in restore)

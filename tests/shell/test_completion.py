@@ -52,9 +52,9 @@ def mute_server():
 
 
 @pytest.mark.parametrize("shell", SCRIPTS)
-def test_the_scripts_in_the_repository_are_current(cli, shell):
+def test_the_command_prints_the_scripts_in_the_repository(cli, shell):
     printed = cli("completion", shell, expect=0).stdout
-    assert (ROOT / "completions" / SCRIPTS[shell]).read_text() == printed, "run `make completions`"
+    assert (ROOT / "completions" / SCRIPTS[shell]).read_text() == printed
 
 
 def test_what_needs_no_cluster(complete, tmp_path, mute_server):

@@ -11,7 +11,7 @@ from teardown.cluster.connection import connect
 from teardown.cluster.kubeconfig import context_names
 from teardown.cluster.proxies import proxy_for
 from teardown.model.errors import BadInput, TeardownError
-from teardown.model.flags import ConnectionFlags
+from teardown.model.request import ConnectionFlags
 from tests.support.tls_mock import write_kubeconfig
 
 SERVER = {"server": "https://127.0.0.1:1", "insecure-skip-tls-verify": True}

@@ -19,7 +19,7 @@ from teardown.cluster import connection
 from teardown.cluster.auth import exec_plugin
 from teardown.cluster.connection import connect
 from teardown.model.errors import TeardownError
-from teardown.model.flags import ConnectionFlags
+from teardown.model.request import ConnectionFlags
 from tests.support.tls_mock import TlsMock, seen_as, write_kubeconfig
 
 V1 = "client.authentication.k8s.io/v1"

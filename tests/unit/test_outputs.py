@@ -30,11 +30,11 @@ from teardown.views.jsonl import event_line, to_data
 from teardown.views.junit import JUnitView
 from teardown.views.live import LiveView
 from teardown.views.markdown import MarkdownView
-from teardown.views.schema import schema
 from teardown.views.text import Output, Span, command, plain, unstyled
 from teardown.views.view import Setting
 from tests.support import outputs
 from tests.support.outputs import HOSTILE, assert_inert
+from tests.support.schema import schema
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1.plan.json"
 SAMPLE = saved.load(FIXTURE)

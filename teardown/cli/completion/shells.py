@@ -1,4 +1,8 @@
-"""Reads the line that a shell sends, and answers in that shell's terms."""
+"""Reads the line that a script in completions/ sends, and answers in that shell's terms.
+
+The answer is `type TAB value TAB help` lines. Click's own scripts glob the values in bash, cut
+them at commas in fish, and cannot continue a word.
+"""
 
 import gc
 import os
@@ -11,7 +15,6 @@ from click.shell_completion import (
     split_arg_string,
 )
 
-from teardown.cli.completion import scripts
 from teardown.cli.options import spelt_out
 
 VARIABLE = "_TEARDOWN_COMPLETE"
@@ -25,6 +28,7 @@ class _Shell(ShellComplete):
 
     # The `--flag=` with which the word under the cursor starts. Click leaves it out of the values.
     flag = ""
+    script: str
 
     def complete(self) -> str:
         # The process is about to end, so collecting garbage, now or on exit, only delays the shell.
@@ -63,7 +67,7 @@ class Bash(_Shell):
     """Escapes values, since bash inserts them as is after the last `=`, `:` or open quote."""
 
     name = "bash"
-    source_template = scripts.BASH
+    script = "teardown.bash"
 
     def can_offer(self, item: CompletionItem) -> bool:
         before = os.environ["TYPED"].removesuffix(os.environ["REPLACED"])
@@ -79,16 +83,16 @@ class Bash(_Shell):
 @add_completion_class
 class Zsh(_Shell):
     name = "zsh"
-    source_template = scripts.ZSH
+    script = "_teardown"
 
 
 @add_completion_class
 class Fish(_Shell):
     name = "fish"
-    source_template = scripts.FISH
+    script = "teardown.fish"
 
     def spelled(self, value: str) -> str:
         return self.flag + value
 
 
-SHELLS: dict[str, type[ShellComplete]] = {shell.name: shell for shell in (Bash, Zsh, Fish)}
+SHELLS: dict[str, type[_Shell]] = {shell.name: shell for shell in (Bash, Zsh, Fish)}

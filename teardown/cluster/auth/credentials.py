@@ -12,7 +12,7 @@ from teardown.cluster.auth.oidc import OidcProvider
 from teardown.cluster.auth.tls import tls_context
 from teardown.cluster.kubeconfig import Cluster, User
 from teardown.model.errors import BadInput, TeardownError
-from teardown.model.flags import ConnectionFlags
+from teardown.model.request import ConnectionFlags
 
 Headers = tuple[tuple[str, str], ...]
 

@@ -15,7 +15,7 @@ from teardown.planner.findings import First, Gated, Last, Need, Note, Strength, 
 from teardown.planner.graph import owner_edges
 from teardown.planner.graph.order import Conflict, Order
 from teardown.planner.rules.detaching import Cut
-from teardown.planner.rules.needs.records import CREDENTIALS, RECORDS
+from teardown.planner.rules.needs.containment import CREDENTIALS, RECORDS
 from teardown.planner.rules.results import RuleResults
 
 _NO_CUT = Cut()

@@ -12,7 +12,7 @@ from teardown.planner.findings import Finding, Note, Task
 from teardown.planner.rules import credentials, detaching
 from teardown.planner.rules.marks import marks
 from teardown.planner.rules.registry import RULES
-from teardown.planner.rules.risks.permissions import missing_permissions
+from teardown.planner.rules.risks.obstacles import missing_permissions
 from teardown.planner.rules.risks.unseen import unseen
 
 F = TypeVar("F")

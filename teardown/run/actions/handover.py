@@ -5,10 +5,9 @@ from functools import partial
 from teardown.cluster.errors import ApiError, Unauthorized
 from teardown.model.actions import Anchor, Handover
 from teardown.model.objects import Json, Obj
-from teardown.run.admission import Admission
-from teardown.run.editing import Editor
 from teardown.run.removal import Remover
 from teardown.run.state import RunState, each
+from teardown.run.writing import Admission, Editor
 
 
 async def hand_over(

@@ -17,10 +17,9 @@ from teardown.model.conventions import HELM_HOOK, HOOK_ATTEMPT, phase_done
 from teardown.model.objects import Json, Obj
 from teardown.model.plan import Step
 from teardown.run.actions import hook_outcome
-from teardown.run.admission import Admission
-from teardown.run.editing import Editor
 from teardown.run.removal import Remover
 from teardown.run.state import Blocked, RunState
+from teardown.run.writing import Admission, Editor
 
 
 class _Overtaken(Exception):

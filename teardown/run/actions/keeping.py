@@ -11,8 +11,8 @@ from teardown.model.causes import Cause, Code
 from teardown.model.events import Notice
 from teardown.model.objects import Json, Obj
 from teardown.run.actions.fence import Fence
-from teardown.run.editing import Editor
 from teardown.run.state import Blocked, RunState, each
+from teardown.run.writing import Editor
 
 
 @asynccontextmanager

@@ -7,8 +7,8 @@ from teardown.model.actions import Patch
 from teardown.model.causes import Cause, Code
 from teardown.model.objects import Json, Obj
 from teardown.model.writes import writes
-from teardown.run.editing import Editor
 from teardown.run.state import Blocked, RunState, each
+from teardown.run.writing import Editor
 
 
 async def patch(run: RunState, editor: Editor, action: Patch) -> None:

@@ -11,9 +11,9 @@ from teardown.model.objects import Obj
 from teardown.model.plan import Step
 from teardown.model.refs import Ref
 from teardown.run.actions.keeping import dependents_kept
-from teardown.run.editing import Editor
 from teardown.run.removal import Remover
 from teardown.run.state import RunState, each
+from teardown.run.writing import Editor
 
 _MOST_LOOKS = 3
 

@@ -13,8 +13,8 @@ from teardown.model.snapshot import Snapshot
 from teardown.model.writes import writes
 from teardown.run.actions.patch import holds
 from teardown.run.actions.wait import SLOWEST_POLL, note_waiting, require_seen
-from teardown.run.editing import Editor
 from teardown.run.state import Blocked, RunState, each
+from teardown.run.writing import Editor
 
 _RESTART_POLL = 0.2
 _MOST_RESTARTS = 8

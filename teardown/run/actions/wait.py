@@ -13,8 +13,8 @@ from teardown.model.causes import Cause, Code
 from teardown.model.objects import Json, Obj
 from teardown.model.plan import Step
 from teardown.model.snapshot import Check, Snapshot, Unseen
-from teardown.run.editing import Editor
 from teardown.run.state import Blocked, RunState, each
+from teardown.run.writing import Editor
 
 _NUDGE_EVERY = 2.0
 _DEAD_FOR = 5.0

@@ -13,10 +13,10 @@ from teardown.model.snapshot import EVERYWHERE, Listing, Snapshot
 from teardown.planner.context import Selection, Target
 from teardown.planner.reach.keep_policy import KeepPolicy
 from teardown.planner.reach.picks import Source
-from teardown.targets.addresses import Address, parse_address
 from teardown.targets.gitops import argo_cd, contents, flux
-from teardown.targets.gitops.ordering import removal_of_apps
+from teardown.targets.gitops.rules import removal_of_apps
 from teardown.targets.gitops.tool import App, Tool, app_target
+from teardown.targets.names import Address, parse_address
 
 # Each adds what an app deployed to the selection, and returns it; or None if the app does not say.
 _CONTENTS: dict[Tool, Callable[..., Awaitable[list[Ref] | None]]] = {

@@ -25,9 +25,9 @@ from teardown.targets.gitops.argo_cd import (
     tracks,
 )
 from teardown.targets.gitops.flux import HELM_RELEASES, KUSTOMIZATIONS, inventory
-from teardown.targets.helm.ordering import Uninstall
 from teardown.targets.helm.records import find_histories
 from teardown.targets.helm.release import add_release, read_releases
+from teardown.targets.helm.rules import Uninstall
 
 _HELM_CHART = ("source.toolkit.fluxcd.io", "HelmChart")
 _LONGEST_RELEASE_NAME = 53

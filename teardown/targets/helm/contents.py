@@ -18,8 +18,7 @@ from teardown.model.objects import Json, Obj, dig
 from teardown.model.refs import Ref
 from teardown.parsing.documents import load_document
 from teardown.parsing.manifests import read_text
-from teardown.targets.helm.revisions import File, Revision, StoredHook
-from teardown.targets.helm.secrets import to_mask
+from teardown.targets.helm.revisions import File, Revision, StoredHook, to_mask
 
 PRE_DELETE, POST_DELETE = "pre-delete", "post-delete"
 

@@ -16,8 +16,7 @@ from teardown.planner.context import Selection, Target
 from teardown.planner.reach.picks import Source
 from teardown.targets.helm import records
 from teardown.targets.helm.contents import HOLDERS, POST_DELETE, PRE_DELETE, ChartHook, Release
-from teardown.targets.helm.ordering import Uninstall, pre_delete_step
-from teardown.targets.helm.sharing import shared_crds
+from teardown.targets.helm.rules import Uninstall, pre_delete_step, shared_crds
 
 _ADDRESS = re.compile(r"(?:([a-z0-9-]{1,63})/)?([a-z0-9](?:[a-z0-9.-]{0,61}[a-z0-9])?)")
 _POLICY = "helm.sh/resource-policy"

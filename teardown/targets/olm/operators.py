@@ -9,7 +9,7 @@ from teardown.model.request import Options, Targets
 from teardown.model.snapshot import Check, Snapshot
 from teardown.planner.context import Selection, Target
 from teardown.planner.reach.picks import Source
-from teardown.targets.addresses import Address, parse_address
+from teardown.targets.names import Address, parse_address
 from teardown.targets.olm import marks
 from teardown.targets.olm.extension import Extension
 from teardown.targets.olm.package import Package

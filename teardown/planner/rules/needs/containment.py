@@ -1,4 +1,4 @@
-"""CRDs, namespaces and aggregated roles."""
+"""CRDs, namespaces and records outlast what they hold."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,7 +7,9 @@ from teardown.model import kinds
 from teardown.model.actions import Gate
 from teardown.model.refs import Ref
 from teardown.planner.context import PlanContext
-from teardown.planner.findings import Finding, Gated, Need, Strength
+from teardown.planner.findings import Finding, Gated, Last, Need, Strength
+
+POST_DELETE, RECORDS, CREDENTIALS = 1, 2, 3
 
 
 def aggregates_before_members(context: PlanContext) -> Iterator[Finding]:
@@ -33,3 +35,11 @@ def contents_before_namespaces(context: PlanContext) -> Iterator[Finding]:
     for namespace in context.reach.of(kinds.NAMESPACE):
         yield Need(contents[namespace.ref.name], [namespace.ref], "after its contents")
         yield Gated(namespace.ref, Gate(namespace=namespace.ref.name))
+
+
+def records_last(context: PlanContext) -> Iterator[Finding]:
+    """The record of an installation goes last, so that a failed run can be run again."""
+    # A record inside a namespace that goes is taken along, so that namespace goes in its place.
+    awaited = context.ownership.awaited
+    records = [ref for ref in context.selection.records if ref in context.reach]
+    yield Last({*records, *(awaited.get(r, r) for r in records)}, RECORDS, "after everything else")

@@ -16,9 +16,9 @@ from teardown.model.risks import RiskName
 from teardown.model.selectors import Selector
 from teardown.model.snapshot import Check
 from teardown.planner.context import PlanContext
-from teardown.planner.findings import Finding, Note
+from teardown.planner.findings import Finding, Need, Note, Task
 from teardown.planner.rules.recipes.finding import find, gaps, taken_along
-from teardown.planner.rules.risks.common import chains
+from teardown.planner.rules.risks.common import allow, chains, keep
 
 
 def skipping(context: PlanContext, recipe: Recipe) -> tuple[Remedy, ...]:
@@ -96,3 +96,35 @@ def dead_controllers(
         strip = Remedy("Go on without its cleanup", ("--strip-finalizers",))
         remedies = (strip,) if strippable else skipping(context, recipe)
         yield Risk(RiskName.DEAD_CONTROLLER, summary, chains(context, refs), remedies)
+
+
+def unfinished(
+    recipe: Recipe, stop: Task, earlier: set[Ref], context: PlanContext
+) -> Iterator[Finding]:
+    """Objects with a finalizer of a controller that a recipe stops, and with no step of their own.
+
+    Before the stop, their cleanup would run unasked. After it, they would never go.
+    """
+    stopped = {item.ref for item in stop.action.items}
+    refs = {
+        ref
+        for ref, entry in context.reach.entries.items()
+        for finalizer in custom_finalizers(entry.obj)
+        if (ref, finalizer) not in context.selection.released
+        and earlier.isdisjoint({ref, *context.ownership.roots(ref)})
+        and (candidates := context.controllers.likeliest(entry.obj, finalizer))
+        and all(candidate.workload.ref in stopped for candidate in candidates)
+    }
+    if refs:
+        them = words.agree(refs, "it", "them")
+        yield Need(refs, [stop.ref], "after what it serves")
+        yield Risk(
+            RiskName.MANAGED_DATA,
+            f"Recipe {recipe.name} stops {words.describe(stopped)}, and has no step for "
+            f"{words.describe(refs)}. Finalizing {them} may destroy data.",
+            chains(context, refs),
+            (
+                allow(f"Finalize {them} first", RiskName.MANAGED_DATA),
+                keep(context, f"Leave {them}", refs),
+            ),
+        )

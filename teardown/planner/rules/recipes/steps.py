@@ -27,7 +27,7 @@ from teardown.planner.findings import Finding, Need, Strength, Task
 from teardown.planner.rules.recipes import serving
 from teardown.planner.rules.recipes.finding import applies, find, gaps, taken_along
 from teardown.planner.rules.recipes.jobs import job_task
-from teardown.planner.rules.recipes.unfinished import unfinished
+from teardown.planner.rules.recipes.serving import unfinished
 
 
 def sequence(recipe: Recipe, route: Route, context: PlanContext) -> Iterator[Finding]:

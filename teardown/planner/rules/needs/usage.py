@@ -1,13 +1,39 @@
-"""Classes, storage drivers and network plugins outlive what runs on them."""
+"""What an object uses outlives it: its parts, what it refers to, and what it runs on."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from teardown.analysis import infrastructure, workloads
+from teardown.analysis.references import References
 from teardown.model import kinds, words
 from teardown.model.refs import Ref
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength
+
+
+def pods_before_their_parts(context: PlanContext) -> Iterator[Finding]:
+    """Until it has really stopped. Workloads count too, since they can make more Pods."""
+    users: dict[Ref, list[Ref]] = defaultdict(list)
+    for workload in context.going(*kinds.WORKLOADS):
+        for part in context.parts(workload):
+            users[part].append(workload.ref)
+    parts: dict[tuple[Ref, ...], list[Ref]] = defaultdict(list)
+    for part, its_users in users.items():
+        parts[tuple(its_users)].append(part)
+    for first, then in parts.items():
+        yield Need(first, then, "after the Pods that use it")
+
+
+def referrers_before_referents(context: PlanContext) -> Iterator[Finding]:
+    if not context.custom_kinds:
+        return
+    references = References(ref for ref in context.reach.entries if ref.gk != kinds.NAMESPACE)
+    referrers: dict[Ref, list[Ref]] = defaultdict(list)
+    for obj in context.going(*context.custom_kinds):
+        for referent in references.referred_to_by(obj):
+            referrers[referent].append(obj.ref)
+    for referent, first in referrers.items():
+        yield Need(first, [referent], "after what refers to it", Strength.REFERENCE)
 
 
 def users_before_classes(context: PlanContext) -> Iterator[Finding]:

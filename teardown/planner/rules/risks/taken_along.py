@@ -1,16 +1,17 @@
-"""Someone else's objects, which a CRD or a namespace would take along."""
+"""Someone else's objects, and data, that the cluster would delete along with the target."""
 
 from collections.abc import Iterator
 
-from teardown.analysis import provenance
+from teardown.analysis import cascade, provenance
 from teardown.analysis.controllers import holds
 from teardown.model import kinds, words
+from teardown.model.actions import Mode
 from teardown.model.conventions import GOES_WITH, HELM_HOOK, custom_finalizers
 from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
 from teardown.model.risks import RiskName
-from teardown.model.snapshot import Check
+from teardown.model.snapshot import Check, Unseen
 from teardown.model.words import agree
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding
@@ -92,3 +93,36 @@ def _is_own_content(context: PlanContext, obj: Obj) -> bool:
     is_marked = obj.annotations.get(GOES_WITH) == namespace.uid
     # What an earlier orphaning run cut loose looks just like what a controller made.
     return not context.options.orphan and (is_marked or bool(context.provenance.makers(obj)))
+
+
+def volume_data(context: PlanContext) -> Iterator[Finding]:
+    snapshot, reach, paths, unread = context.snapshot, context.reach, {}, False
+    for claim in context.going(*cascade.BINDINGS):
+        store = cascade.store_ref(snapshot, claim)
+        hidden = isinstance(snapshot.lookup(store or claim.ref), Unseen)
+        if hidden or cascade.held_by(snapshot, claim):
+            paths[claim.ref] = (*reach.chain(claim.ref), *filter(None, [store]))
+            unread |= hidden
+    # Unlike a volume, the content of a snapshot takes its data along even when deleted alone.
+    for content in context.going(*cascade.STORES.keys() - {kinds.VOLUME}):
+        is_alone = context.ownership.mode(reach.entries[content.ref]) != Mode.AWAIT
+        if is_alone and cascade.policy(content) != "Retain":
+            paths[content.ref] = reach.chain(content.ref)
+    if paths:
+        fate = (
+            "may be set to be deleted; you may not read the setting"
+            if unread
+            else "will be deleted"
+        )
+        are_claims = all(ref.gk == kinds.CLAIM for ref in paths)
+        where = (
+            f"on {agree(paths, 'its volume', 'their volumes')}"
+            if are_claims
+            else f"behind {agree(paths, 'it', 'them')}"
+        )
+        yield Risk(
+            RiskName.VOLUME_DATA,
+            f"{words.describe(paths)} {agree(paths, 'goes', 'go')}, and the data {where} {fate}.",
+            tuple(paths.values()),
+            (allow("Delete the data", RiskName.VOLUME_DATA), keep(context, "Leave it", paths)),
+        )

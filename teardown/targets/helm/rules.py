@@ -1,4 +1,4 @@
-"""Places a release's hooks and records among the other steps of a plan."""
+"""A release's rules: where its hooks and records go among the steps, and whose its CRDs are."""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -8,10 +8,13 @@ from teardown.analysis import workloads
 from teardown.model import kinds, words
 from teardown.model.actions import Hook, Run
 from teardown.model.objects import Obj
+from teardown.model.plan import Risk
 from teardown.model.refs import Ref
+from teardown.model.risks import RiskName
 from teardown.model.snapshot import Check
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength, Task
+from teardown.planner.rules.risks.common import allow, keep
 from teardown.targets.helm.contents import POST_DELETE, PRE_DELETE, Release
 
 _SWEEP, _UNMOUNT = "sweep", "unmount"
@@ -207,3 +210,26 @@ def _needed_by(context: PlanContext, hooks: Iterable[Hook]) -> set[Ref]:
         if workloads.is_workload(hook.ref):
             needed |= context.parts(_as_object(hook))
     return needed
+
+
+def shared_crds(crds: set[Ref], context: PlanContext) -> Iterator[Finding]:
+    """Helm puts no owner on those of crds/, so every release of a chart counts on the same ones."""
+    defined = (context.snapshot.catalog.defined_by(crd) for crd in crds if crd in context.reach)
+    uses = {
+        (kind.crd, candidate.workload.ref)
+        for kind in filter(None, defined)
+        for candidate in context.controllers.of_kind(kind.gk)
+        if candidate.workload.ref not in context.reach
+    }
+    if uses:
+        needed, users = ({use[side] for use in uses} for side in (0, 1))
+        yield Risk(
+            RiskName.IN_USE,
+            f"{words.describe(users)} {words.agree(users, 'stays and serves', 'stay and serve')} "
+            f"{words.describe(needed)}, which crds/ may have installed for another release too.",
+            tuple(sorted(uses)),
+            (
+                allow(f"Break {words.agree(users, 'it', 'them')}", RiskName.IN_USE),
+                keep(context, f"Leave {words.agree(needed, 'the CRD', 'the CRDs')}", needed),
+            ),
+        )
