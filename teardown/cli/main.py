@@ -13,6 +13,7 @@ from teardown.cli import options
 from teardown.cli.completion import candidates, shells
 from teardown.cli.completion.candidates import from_cluster, or_files
 from teardown.cli.help import Command, Group
+from teardown.cli.syntax import spelt_out
 from teardown.recipes.shipped import shipped
 
 
@@ -20,7 +21,7 @@ class _Command(Command):
     """A command that also takes kubectl's spellings, such as `-n=shop`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, options.spelt_out(args))
+        return super().parse_args(ctx, spelt_out(args))
 
 
 class _Planning(_Command):

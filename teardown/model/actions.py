@@ -17,6 +17,8 @@ class Mode(StrEnum):
 
 
 class Item(Struct, frozen=True, order=True, gc=False):
+    """An object in a plan."""
+
     ref: Ref
     uid: str
     via: Ref | None = None  # What brought it into the plan. None for the target itself.

@@ -33,6 +33,7 @@ DELETE_DEPENDENCY = "werf.io/delete-dependency-"
 GOES_WITH = "teardown/goes-with-namespace"
 # Labels what a rerun could not otherwise find, once its owner has gone.
 RERUN_MARK = "teardown/removal"
+ORPHANED = "-orphaned"  # Ends the label where the owner goes with orphan propagation.
 MADE_FOR = "teardown/recipe"
 HELM_HOOK = "helm.sh/hook"
 # Set on a hook's object, so that another run joins it instead of starting it again.

@@ -31,6 +31,8 @@ class TimedOut(TeardownError):
 
 
 class Interrupted(TeardownError):
+    """A signal ended the command."""
+
     outcome = "interrupted"
 
     def __init__(self, signal: int) -> None:

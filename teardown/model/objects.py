@@ -12,6 +12,8 @@ Json = dict[str, Any]
 
 
 class Owner(Struct, frozen=True, gc=False):
+    """An owner reference."""
+
     group: str
     kind: str
     name: str
@@ -34,6 +36,8 @@ class Writer(Struct, frozen=True, gc=False):
 
 
 class Obj(Struct, gc=False):
+    """An object as it was read."""
+
     ref: Ref
     uid: str
     resource_version: str = ""

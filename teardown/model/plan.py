@@ -22,6 +22,8 @@ class After(Struct, frozen=True, order=True, gc=False):
 
 
 class Step(Struct, frozen=True):
+    """An action, and the steps that it waits for."""
+
     id: int
     stage: int  # The length of the longest chain that ends here. Only the review uses it.
     action: Action

@@ -25,6 +25,8 @@ class Targets(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True):
+    """The flags that shape a plan."""
+
     instances: bool = False
     keep: tuple[str, ...] = ()
     cascade: str = "background"

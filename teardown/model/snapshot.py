@@ -76,6 +76,8 @@ class Check(Enum):
 
 
 class Cluster(Struct, frozen=True):
+    """Which cluster a plan is for."""
+
     name: str
     server: str
     uid: str  # Of kube-system; empty for a user who may not read it.

@@ -1,7 +1,7 @@
 """Everything a rule may look at. Each part is worked out once, when first needed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -60,7 +60,6 @@ class Selection(Picks):
     pre_delete_hooks: dict[Ref, set[Ref]] = field(default_factory=dict)
     rules: list[Rule] = field(default_factory=list)
     recipes: list[str] = field(default_factory=list)
-    named_recipes: Collection[str] = ()  # These apply even with `--no-recipes`.
     notes: list[str] = field(default_factory=list)
 
     def add_target(self, target: Target, source: Source) -> None:

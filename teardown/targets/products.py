@@ -37,7 +37,6 @@ async def select_products(
         reject(source, validation.against_cluster(recipe, catalog))
         if absent := [s.kind for _, s in validation.selectors(recipe) if not s.kinds(catalog)]:
             selection.notes.append(f"{source} names {words.some(absent)}, not served here.")
-    selection.named_recipes = targets.recipes
     known = {recipe.name: recipe for recipe in recipes_in_force(targets, options)}
     for name in targets.recipes:
         if name not in known:

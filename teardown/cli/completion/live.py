@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from teardown.cli.invocation import Values
-from teardown.cli.options import Duration
 from teardown.cli.session import Session
+from teardown.cli.syntax import Duration
 from teardown.cluster.api import Api
 from teardown.model import kinds
 from teardown.model.errors import TeardownError

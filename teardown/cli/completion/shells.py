@@ -15,7 +15,7 @@ from click.shell_completion import (
     split_arg_string,
 )
 
-from teardown.cli.options import spelt_out
+from teardown.cli.syntax import spelt_out
 
 VARIABLE = "_TEARDOWN_COMPLETE"
 
@@ -88,6 +88,8 @@ class Zsh(_Shell):
 
 @add_completion_class
 class Fish(_Shell):
+    """Replaces the whole word, so a value keeps its `--flag=`."""
+
     name = "fish"
     script = "teardown.fish"
 

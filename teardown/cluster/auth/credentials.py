@@ -18,6 +18,8 @@ Headers = tuple[tuple[str, str], ...]
 
 
 class Credentials(NamedTuple):
+    """What one request carries."""
+
     headers: Headers
     ssl: ssl.SSLContext
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from teardown.analysis import cascade, rbac, registrations, workloads
 from teardown.model import kinds
-from teardown.model.conventions import RERUN_MARK
+from teardown.model.conventions import ORPHANED, RERUN_MARK
 from teardown.model.objects import Obj, Owner, by_ref
 from teardown.model.refs import Ref
 from teardown.model.snapshot import Check, Snapshot
@@ -105,20 +105,20 @@ def _departed_claimant(snapshot: Snapshot, store: Obj) -> Ref | None:
 
 
 def marked(reach: Reach) -> Iterator[Entry]:
-    """What an earlier run with the same arguments labelled, unless it has found a new home."""
+    """What an earlier run with the same arguments labelled, unless it has found a new owner."""
     snapshot, mark = reach.snapshot, reach.selection.mark
     for scope in reach.selection.mark_scopes:
         for kind in snapshot.catalog.stored():
-            unseen = snapshot.search(
-                kind.gk, scope if kind.namespaced else "", f"{RERUN_MARK}={mark}"
-            )
+            unseen = snapshot.search(kind.gk, scope if kind.namespaced else "", RERUN_MARK)
             snapshot.note_gap(Check.DEPENDENTS, kind.gk, unseen)
-    for obj in by_ref(snapshot.detailed(Check.LEFTOVERS, snapshot.marked[mark].values())):
-        if obj.ref.gk in cascade.STORES and (claim := _departed_claimant(snapshot, obj)):
-            yield Entry(obj, Why.ALONG, claim)
+    found = snapshot.marked[mark] | snapshot.marked[mark + ORPHANED]
+    for obj in by_ref(snapshot.detailed(Check.LEFTOVERS, found.values())):
+        is_purged = reach.options.purge and obj.ref.gk == kinds.CLAIM
+        is_loose = not obj.owners and (is_purged or obj.labels.get(RERUN_MARK) == mark + ORPHANED)
+        if obj.ref.gk in cascade.STORES:
+            if claim := _departed_claimant(snapshot, obj):
+                yield Entry(obj, Why.ALONG, claim)
         elif reach.is_garbage(obj):
             yield Entry(obj, Why.DEPENDENT)
-        elif obj.terminating or (
-            reach.options.purge and not obj.owners and obj.ref.gk == kinds.CLAIM
-        ):
+        elif obj.terminating or (is_loose and not reach.options.orphan):
             yield Entry(obj, Why.LEFTOVER)

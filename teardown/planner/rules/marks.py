@@ -1,27 +1,25 @@
 """Chooses what to label before its owner goes, so that a rerun still finds it."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from teardown.analysis import cascade
 from teardown.model import kinds
-from teardown.model.conventions import RERUN_MARK
 from teardown.model.refs import Ref
 from teardown.planner.context import PlanContext
 from teardown.planner.reach.reach import Entry, Why
 
 
-def marks(context: PlanContext) -> Iterator[tuple[Ref, Ref]]:
+def marks(context: PlanContext, orphaning: Container[Ref]) -> Iterator[tuple[Ref, Ref]]:
     """Pairs of a deletion, and an object that the same arguments would not find after it."""
     ownership = context.ownership
     for ref, entry in context.reach.entries.items():
-        is_marked = entry.obj.labels.get(RERUN_MARK) == context.selection.mark
-        if (
-            entry.via
-            and entry.via in context.reach
-            and not (is_marked or _is_findable(context, entry))
-        ):
-            first = ref if ref in ownership.collecting_owners else entry.via
-            yield from ((root, ref) for root in ownership.roots(first))
+        if entry.via and entry.via in context.reach:
+            roots = ownership.roots(ref if ref in ownership.collecting_owners else entry.via)
+            is_orphaned = entry.why == Why.DEPENDENT and entry.via in orphaning
+            if not _is_findable(context, entry) or (
+                is_orphaned and not context.selection.picks.get(ref)
+            ):
+                yield from ((root, ref) for root in roots)
 
 
 def _is_findable(context: PlanContext, entry: Entry) -> bool:

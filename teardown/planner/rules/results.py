@@ -38,7 +38,7 @@ class RuleResults:
 
     def _choose_marks(self) -> Iterator[Note]:
         barred = set()
-        for root, ref in marks(self.context):
+        for root, ref in marks(self.context, {r for r, cut in self.cuts.items() if cut.orphan}):
             if self.context.snapshot.may("patch", ref.gk, ref.namespace):
                 self.marks[root].add(ref)
             else:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from teardown.cluster.errors import ApiError
 from teardown.model import words
 from teardown.model.actions import Handover, Item, Mode, Remove
-from teardown.model.conventions import RERUN_MARK
+from teardown.model.conventions import ORPHANED, RERUN_MARK
 from teardown.model.events import Notice
 from teardown.model.objects import Obj
 from teardown.model.plan import Step
@@ -26,7 +26,7 @@ async def remove(
     action: Remove,
     release_dependents: Callable[[], None],
 ) -> None:
-    await _mark(run, [run.latest(item) for item in action.marked])
+    await _mark(run, action, [run.latest(item) for item in action.marked])
     for item in action.items if action.mode == Mode.AWAIT else ():
         if item.via in run.consent.withdrawn:
             remover.leave(run.latest(item), f"would only have gone with {item.via}")
@@ -50,7 +50,7 @@ async def look_again(
     for _ in range(_MOST_LOOKS):
         verdict = await run.judge.before(action)
         await remover.act_on(step.id, verdict)
-        await _mark(run, verdict.dependents)
+        await _mark(run, action, verdict.dependents)
         if not verdict.strays:  # Waiting for those has left this look out of date.
             return
 
@@ -66,18 +66,18 @@ def _is_our_doing(run: RunState, action: Remove | Handover, item: Item) -> bool:
     )
 
 
-async def _mark(run: RunState, objects: list[Obj]) -> None:
+async def _mark(run: RunState, action: Remove | Handover, objects: list[Obj]) -> None:
     """A label is only an aid to a rerun, so one that is refused stops nothing."""
+    mark = run.judge.review.mark + ORPHANED * (isinstance(action, Remove) and action.orphan)
     refused: list[Ref] = []
 
     async def label(obj: Obj) -> None:
         try:
-            change = {"metadata": {"labels": {RERUN_MARK: run.judge.review.mark}}}
-            run.remember(await run.api.patch(obj, change))
+            run.remember(await run.api.patch(obj, {"metadata": {"labels": {RERUN_MARK: mark}}}))
         except ApiError as error:
             refused.extend([] if error.missing else [obj.ref])
 
-    await each(label(obj) for obj in objects if obj.labels.get(RERUN_MARK) != run.judge.review.mark)
+    await each(label(obj) for obj in objects if obj.labels.get(RERUN_MARK) != mark)
     if refused:
         run.emit(
             Notice(

@@ -56,6 +56,8 @@ class Kustomizations(_Flux):
 
 
 class HelmReleases(_Flux):
+    """Their contents are a Helm release, which teardown uninstalls itself."""
+
     gk = ("helm.toolkit.fluxcd.io", "HelmRelease")
     controller = "helm-controller"
 

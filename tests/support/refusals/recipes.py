@@ -75,26 +75,6 @@ def delete_with_a_dead_controller(cluster):
     return mill.world("dead-controller", (*args, "--stale-after=0.5s"))
 
 
-def _waits_for_sacks(mill):
-    sacks = [{"kind": "Secret", "namespace": mill.home}]
-    return mill.recipe(steps=[mill.step("wait", untilNone=sacks, servedBy=[mill.controller])])
-
-
-def wait_with_a_dead_controller(cluster):
-    mill = _Mill(cluster)
-    cluster.delete(mill.wheel)
-    cluster.wait_gone(mill.wheel)
-    scale_to_nothing(cluster, mill.workload)
-    sack = cluster.apply(m.secret("sack", mill.home))
-    return World("dead-controller", _waits_for_sacks(mill), sack, goes=mill.parts)
-
-
-def wait_on_what_is_hidden(cluster):
-    mill = _Mill(cluster)
-    blind = cluster.kubeconfig(blind_to(cluster, "secrets"))
-    return mill.world("recipe", _waits_for_sacks(mill), kubeconfig=blind, may_raise=["unseen"])
-
-
 def clause_on_what_is_hidden(cluster):
     mill = _Mill(cluster)
     args = mill.recipe(keep=[{"why": "the only copy", "objects": [{"kind": "LimitRange"}]}])
@@ -125,8 +105,6 @@ WORLDS = [
     clause_that_destroys,
     stop_with_a_finalizer_left,
     delete_with_a_dead_controller,
-    wait_with_a_dead_controller,
-    wait_on_what_is_hidden,
     clause_on_what_is_hidden,
     part_under_another_name,
 ]

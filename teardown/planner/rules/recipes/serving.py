@@ -21,11 +21,6 @@ from teardown.planner.rules.recipes.finding import find, gaps, taken_along
 from teardown.planner.rules.risks.common import allow, chains, keep
 
 
-def skipping(context: PlanContext, recipe: Recipe) -> tuple[Remedy, ...]:
-    is_named = recipe.name in context.selection.named_recipes
-    return () if is_named else (Remedy("Skip the recipe", ("--no-recipes",)),)
-
-
 def servers(context: PlanContext, step: RecipeStep) -> list[Obj]:
     return find(context, step.served_by, "cluster", Check.CONTROLLERS)
 
@@ -94,7 +89,7 @@ def dead_controllers(
         else:
             summary += " Start it, and run again."
         strip = Remedy("Go on without its cleanup", ("--strip-finalizers",))
-        remedies = (strip,) if strippable else skipping(context, recipe)
+        remedies = (strip,) if strippable else ()
         yield Risk(RiskName.DEAD_CONTROLLER, summary, chains(context, refs), remedies)
 
 

@@ -117,7 +117,7 @@ def _wait(recipe: Recipe, step: WaitStep, name: str, context: PlanContext) -> It
             f"Recipe {recipe.name} has to wait on objects that could not be listed: "
             f"{words.some(unseen)}. Run again when they can be."
         )
-        yield Risk(RiskName.RECIPE, summary, remedies=serving.skipping(context, recipe))
+        yield Risk(RiskName.RECIPE, summary)
     if serving.is_unserved(context, step):
         return
     # With some controllers out of sight, the death of the others proves nothing.

@@ -86,8 +86,7 @@ def _not_made(check: Check, catalog: Catalog, gaps: dict[GroupKind, Unseen]) -> 
 def deleted_alone(context: PlanContext) -> set[Ref]:
     """Objects to delete with orphan propagation, so that no claim can go with them unseen."""
     holders = (gap.holder for gap in _hiding_data(context))
-    is_allowed = RiskName.UNSEEN in context.options.allow
-    return {ref for ref in holders if ref and ref.gk in _INERT and not is_allowed}
+    return {ref for ref in holders if ref and ref.gk in _INERT}
 
 
 def _hiding_data(context: PlanContext) -> Iterator[_Gap]:
