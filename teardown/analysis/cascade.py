@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from teardown.analysis.provenance import is_cluster_made
+from teardown.analysis.provenance import is_cluster_made, is_platform_made
 from teardown.model import kinds
 from teardown.model.actions import Item
 from teardown.model.objects import Obj, values_at
@@ -50,7 +50,8 @@ def held_by(snapshot: Snapshot, obj: Obj) -> list[Obj]:
     """The `unseen` and `volume-data` rules answer for what cannot be seen here."""
     ref = obj.ref
     if ref.gk == kinds.NAMESPACE:
-        return [held for held in contents(snapshot, ref.name) if not is_cluster_made(held)]
+        inside = contents(snapshot, ref.name)
+        return [held for held in inside if not is_platform_made(snapshot, held)]
     if ref.gk == kinds.CRD:
         kind = snapshot.catalog.defined_by(ref)
         return snapshot.objects(Check.HINT, kind.gk) if kind else []
@@ -60,7 +61,8 @@ def held_by(snapshot: Snapshot, obj: Obj) -> list[Obj]:
         return [endpoints] if endpoints and not is_cluster_made(endpoints) else []
     if ref.gk in BINDINGS and (store := store_ref(snapshot, obj)):
         live = snapshot.get(Check.HINT, store)
-        bound = live and live.field("spec", BINDINGS[ref.gk].back, "uid") in (obj.uid, None)
+        # A volume that a claim only asks for is not bound until it names the claim in turn.
+        bound = live and live.field("spec", BINDINGS[ref.gk].back, "uid") == obj.uid
         return [live] if live and bound and policy(live) in ("Delete", "Recycle") else []
     return list(_views(snapshot, obj))
 

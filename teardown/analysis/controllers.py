@@ -191,6 +191,18 @@ class Controllers:
             for workload, own in self._holders(able)
         ]
 
+    def of_volume(self, volume: Obj) -> list[Candidate]:
+        """Workloads that may delete a volume once it is released, CSI drivers or not."""
+        name, found = infrastructure.provisioner(volume), []
+        for workload, own in self._holders(
+            g for g in self.rbac.grants(kinds.VOLUME, "") if g.deletes
+        ):
+            is_named = bool(name) and infrastructure.mentions(workload, name)
+            is_entitled = any(grant.explicit for grant in own)
+            evidence = Evidence(Evidence.NAMED * is_named + Evidence.ENTITLED * is_entitled)
+            found.append(Candidate(workload, own, evidence))
+        return found
+
     def _is_named_in(self, workload: Obj, grants: list[Grant], finalizer: str) -> bool:
         """Whether a finalizer's name points at the workload, or at a group that it serves."""
         words = set(finalizer.partition("/")[0].split(".")[:-1]) - _VAGUE_WORDS

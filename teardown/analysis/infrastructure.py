@@ -1,7 +1,7 @@
 """Reads what claims, volumes and Pods draw from classes, storage drivers and network plugins."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from teardown.analysis import workloads
 from teardown.model import kinds
@@ -14,11 +14,19 @@ FIELDS: tuple[tuple[GroupKind, str, GroupKind], ...] = (
     (kinds.CLAIM, "spec.volumeName", kinds.VOLUME),
     (kinds.VOLUME, "spec.storageClassName", kinds.STORAGE_CLASS),
     (kinds.VOLUME, "spec.csi.driver", kinds.CSI_DRIVER),
+    (kinds.RESOURCE_CLAIM, "spec.devices.requests.exactly.deviceClassName", kinds.DEVICE_CLASS),
     (kinds.INGRESS, "spec.ingressClassName", kinds.INGRESS_CLASS),
     (kinds.GATEWAY, "spec.gatewayClassName", kinds.GATEWAY_CLASS),
 )
 _DRIVER_SIDECARS = re.compile(r"csi-(provisioner|attacher)|driver-registrar")
 _SERVICE_HOST = re.compile(r"(?<![a-z0-9-])([a-z0-9-]+)\.([a-z0-9-]+)")
+# A short name counts only where it is plainly a host: alone, in a URL, or before a port.
+_LOCAL_HOST = re.compile(r"(?:^|//|@)([a-z0-9-]+)(?=$|[:/])|(?<![\w.-])([a-z0-9-]+):\d")
+# What a provisioner logs in with to delete a volume or snapshot.
+_DELETION_SECRETS = (
+    "volume.kubernetes.io/provisioner-deletion-secret",
+    "snapshot.storage.kubernetes.io/deletion-secret",
+)
 _NETWORK_PATHS = ("/etc/cni/net.d", "/opt/cni/bin")
 
 
@@ -32,6 +40,15 @@ def parts(obj: Obj) -> Iterator[Ref]:
         for key, secret in (obj.field("spec", "csi") or {}).items():
             if key.endswith("SecretRef"):
                 yield Ref(*kinds.SECRET, secret.get("namespace", ""), secret.get("name", ""))
+    for stem in _DELETION_SECRETS if obj.annotations else ():
+        if name := obj.annotations.get(f"{stem}-name"):
+            yield Ref(*kinds.SECRET, obj.annotations.get(f"{stem}-namespace", ""), name)
+
+
+def provisioner(volume: Obj) -> str:
+    """The name of what deletes the volume, whether or not it is a CSI driver."""
+    by = volume.annotations.get("pv.kubernetes.io/provisioned-by", "")
+    return str(volume.field("spec", "csi", "driver") or by)
 
 
 def _host_paths(workload: Obj) -> list[str]:
@@ -53,10 +70,13 @@ def mentions(workload: Obj, name: str) -> bool:
     return any(name in text for text in (*_settings(workload), *_host_paths(workload)))
 
 
-def called_services(workload: Obj, services: Iterable[Ref]) -> list[Ref]:
-    """Those whose DNS name is in its containers' arguments or environment."""
-    hosts = {host for text in _settings(workload) for host in _SERVICE_HOST.findall(text)}
-    return [ref for ref in services if (ref.name, ref.namespace) in hosts]
+def called_services(workload: Obj) -> set[Ref]:
+    """The Services that its containers' arguments or environment would name, if they exist."""
+    found, home = set(), workload.ref.namespace
+    for text in _settings(workload):
+        found |= {Ref(*kinds.SERVICE, ns, name) for name, ns in _SERVICE_HOST.findall(text)}
+        found |= {Ref(*kinds.SERVICE, home, a or b) for a, b in _LOCAL_HOST.findall(text)}
+    return found
 
 
 def is_network_plugin(workload: Obj) -> bool:

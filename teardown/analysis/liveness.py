@@ -1,12 +1,13 @@
 """Judges whether anything is left to clear a finalizer."""
 
+import re
 from datetime import datetime
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from teardown.analysis import workloads
+from teardown.analysis import infrastructure, workloads
 from teardown.analysis.controllers import Controllers, adders, holds, is_common
-from teardown.model import kinds
+from teardown.model import kinds, platforms
 from teardown.model.objects import Obj, by_ref
 from teardown.model.snapshot import Check, Snapshot
 
@@ -57,12 +58,31 @@ class Liveness:
         hidden = [snapshot.unlisted(gk, namespace, bodies=True) for gk, namespace in places]
         if any(hidden) or not self._controllers.rbac.is_readable(obj.ref.namespace):
             return Verdict(State.UNKNOWN)
+        if platforms.run_by(finalizer):
+            return Verdict(State.UNKNOWN)
         if ranked:
             return Verdict(State.DOWN, tuple(ranked))
         lookalikes = self._lookalikes(obj, finalizer)
         if running := [w for w in lookalikes if workloads.is_running(snapshot, w)]:
             return Verdict(State.BARRED, tuple(running))
         return Verdict(State.DOWN, tuple(lookalikes)) if lookalikes else Verdict(State.ABSENT)
+
+    def judge_provisioner(self, volume: Obj) -> State:
+        """Any workload that may delete volumes counts, since few say which they serve."""
+        snapshot, name = self.snapshot, infrastructure.provisioner(volume)
+        able = [candidate.workload for candidate in self._controllers.of_volume(volume)]
+        # A provisioner takes a Lease by its own name, wherever it runs.
+        leases = snapshot.objects(Check.CONTROLLERS, kinds.LEASE, bodies=True)
+        held = (each for each in leases if each.ref.name == re.sub(r"[^a-zA-Z0-9-]", "-", name))
+        if any(workloads.may_be_running(snapshot, w) for w in able) or any(
+            map(self._is_renewed, held)
+        ):
+            return State.ALIVE
+        is_outside = platforms.run_by(name) or name.startswith("kubernetes.io/")
+        is_hidden = snapshot.unlisted(kinds.LEASE, "", bodies=True)
+        if is_outside or is_hidden or not self._controllers.rbac.is_readable(""):
+            return State.UNKNOWN
+        return State.DOWN if able else State.ABSENT
 
     def held_from_outside(self, obj: Obj, finalizer: str) -> list[Obj]:
         """Leases that the finalizer's author keeps renewing, and not as a workload's account."""

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from teardown.analysis.controllers import Controllers, holds, is_common
 from teardown.analysis.rbac import Grant
-from teardown.model import kinds
+from teardown.model import kinds, platforms
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
 from teardown.model.snapshot import Snapshot
@@ -18,24 +18,13 @@ _INSTALLERS = re.compile(
     r"|hashicorp|pulumi|k9s|mozilla|dashboard|before-first-apply",
     re.IGNORECASE,
 )
-_CLUSTER_MANAGERS = {"kube-controller-manager", "clusterrole-aggregation-controller", "kubelet"}
-_CLUSTER_MANAGERS |= {"kube-apiserver", "k3s", "teardown", "kube-scheduler", "calico", "multus"}
+_CLUSTER_MANAGERS = platforms.MANAGERS | {"teardown"}
 _SYSTEM_NAMESPACES = {"default", "kube-system", "kube-public", "kube-node-lease"}
 # The API server keeps its own objects of these kinds in place.
 _BOOTSTRAPPED = {"PriorityClass", "FlowSchema", "PriorityLevelConfiguration", "ServiceCIDR"}
 _BOOTSTRAPPED |= {"IPAddress", "ConfigMap", "Service", "Lease"}
 _BOOTSTRAPPERS = ("kube-apiserver", "api-priority-and-fairness-config-producer")
-# What a cluster puts in every namespace, and puts back when it is deleted.
-_NAMESPACE_DEFAULTS = {
-    "ServiceAccount": {"default"},
-    "ConfigMap": {"kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"},
-    "RoleBinding": {"system:deployers", "system:image-builders", "system:image-pullers"},
-}
 _TOKEN = re.compile(r"(\w+)-(?:token|dockercfg)-[a-z0-9]{5}")
-_TOKEN_MARKS = (
-    "kubernetes.io/service-account.name",
-    "openshift.io/internal-registry-auth-token.service-account",
-)
 
 
 def was_installed(obj: Obj) -> bool:
@@ -63,7 +52,7 @@ def is_part_of_cluster(obj: Obj) -> bool:
 
 
 def is_namespace_default(ref: Ref) -> bool:
-    return ref.name in _NAMESPACE_DEFAULTS.get(ref.kind, ())
+    return (ref.kind, ref.name) in platforms.NAMESPACE_DEFAULTS and not kinds.is_custom(ref.group)
 
 
 def is_cluster_made(obj: Obj) -> bool:
@@ -75,24 +64,19 @@ def is_cluster_made(obj: Obj) -> bool:
     return is_namespace_default(obj.ref)
 
 
-def is_workload_made(obj: Obj) -> bool:
-    """Whether Kubernetes made it for a workload or a Service, as it does a Pod."""
-    built_in = any(owner.controller and not kinds.is_custom(owner.group) for owner in obj.owners)
-    return built_in and not authors(obj)
-
-
 def is_platform_made(snapshot: Snapshot, obj: Obj) -> bool:
-    """OpenShift's accounts, and the tokens that it and older clusters give such accounts."""
+    """Put in a namespace, and put back for as long as that exists, so it can only go with it."""
     ref = obj.ref
-    on_openshift = (
-        Ref(*kinds.ROLE_BINDING, ref.namespace, "system:image-builders") in snapshot.by_ref
-    )
-    accounts = {"default", "builder", "deployer"} if on_openshift else {"default"}
+    account = ref.name if ref.gk == kinds.ACCOUNT else ""
     token = _TOKEN.fullmatch(ref.name) if ref.gk == kinds.SECRET else None
-    account = ref.name if ref.gk == kinds.ACCOUNT else None
-    if token and token[1] in map(obj.annotations.get, _TOKEN_MARKS):
+    if token and token[1] in map(obj.annotations.get, platforms.TOKEN_MARKS):
         account = token[1]
-    return account in accounts and not was_installed(obj)
+    if account in platforms.ACCOUNTS:
+        proof = Ref(*kinds.ROLE_BINDING, ref.namespace, platforms.ACCOUNTS[account])
+        is_there = proof in snapshot.by_ref or bool(snapshot.catalog.get(kinds.PROJECT))
+    else:
+        is_there = account == "default" or not platforms.COPY_MARKS.isdisjoint(obj.labels)
+    return is_cluster_made(obj) or (is_there and not was_installed(obj))
 
 
 class Sign(Enum):

@@ -33,6 +33,10 @@ class Grant(NamedTuple):
         return bool(self.verbs & WRITE)
 
     @property
+    def deletes(self) -> bool:
+        return not self.verbs.isdisjoint({"delete", "*"})
+
+    @property
     def creates(self) -> bool:
         return bool(self.verbs & _CREATE)
 
@@ -47,6 +51,10 @@ def account_of_user(user: str) -> Ref | None:
         return None
     namespace, _, name = user.removeprefix(_ACCOUNT_USER).partition(":")
     return Ref(*kinds.ACCOUNT, namespace, name)
+
+
+def user_of(account: Ref) -> str:
+    return f"{_ACCOUNT_USER}{account.namespace}:{account.name}"
 
 
 def accounts(binding: Obj) -> Iterator[Ref]:

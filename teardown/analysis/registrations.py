@@ -25,12 +25,13 @@ class Webhook(NamedTuple):
         return _service(dig(self.spec, "clientConfig", "service"))
 
     @property
-    def fails_closed(self) -> bool:
-        return self.spec.get("failurePolicy") != "Ignore"
+    def is_certain(self) -> bool:
+        """Whether its outage stops all that it covers. Only the server can tell with conditions."""
+        return self.spec.get("failurePolicy") != "Ignore" and not self.spec.get("matchConditions")
 
-    def covers(self, kind: kinds.Kind, *operations: str) -> bool:
+    def covers(self, kind: kinds.Kind, *operations: str, part: str = "") -> bool:
         """Whether it is called for a kind, leaving its label selectors aside."""
-        return rules_cover(self.spec.get("rules") or [], kind, *operations)
+        return rules_cover(self.spec.get("rules") or [], kind, *operations, part=part)
 
     def selects(self, snapshot: Snapshot, obj: Obj) -> bool:
         """Whether its label selectors let it see an object."""
@@ -42,13 +43,18 @@ class Webhook(NamedTuple):
         )
 
 
-def rules_cover(rules: list[Json], kind: kinds.Kind, *operations: str) -> bool:
-    """Webhooks and admission policies write their rules alike."""
+def rules_cover(rules: list[Json], kind: kinds.Kind, *operations: str, part: str = "") -> bool:
+    """Webhooks and admission policies write their rules alike. `part` is a subresource."""
+    names = (
+        {f"{a}/{b}" for a in ("*", kind.plural) for b in ("*", part)}
+        if part
+        else {"*", "*/*", kind.plural}
+    )
     scope = "Namespaced" if kind.namespaced else "Cluster"
     return kind.group != kinds.ADMISSION_GROUP and any(
         {"*", *operations}.intersection(rule.get("operations") or ())
         and {"*", kind.group}.intersection(rule.get("apiGroups") or ())
-        and {"*", "*/*", kind.plural}.intersection(rule.get("resources") or ())
+        and names.intersection(rule.get("resources") or ())
         and rule.get("scope", "*") in ("*", scope)
         for rule in rules
     )
@@ -62,10 +68,8 @@ def webhooks(config: Obj) -> list[Webhook]:
     return [Webhook(config, spec) for spec in config.each("webhooks")]
 
 
-def all_webhooks(snapshot: Snapshot) -> Iterator[Webhook]:
-    for config in sorted(
-        snapshot.bodies(Check.ORDER, kinds.WEBHOOK_CONFIGS), key=lambda obj: obj.ref
-    ):
+def all_webhooks(snapshot: Snapshot, check: Check = Check.ORDER) -> Iterator[Webhook]:
+    for config in sorted(snapshot.bodies(check, kinds.WEBHOOK_CONFIGS), key=lambda obj: obj.ref):
         yield from webhooks(config)
 
 
@@ -87,15 +91,15 @@ def converted_crds(snapshot: Snapshot) -> list[Obj]:
     return [crd for crd in crds if crd and services(crd)]
 
 
-def outage(snapshot: Snapshot, ref: Ref | None) -> str | None:
+def outage(snapshot: Snapshot, ref: Ref | None, check: Check = Check.ORDER) -> str | None:
     """Why a Service cannot answer, if that is certain."""
-    service = snapshot.get(Check.ORDER, ref) if ref else None
+    service = snapshot.get(check, ref) if ref else None
     if ref is None or service is None:
         return f"{ref} does not exist" if ref and snapshot.is_absent(ref) else None
     # Without a selector, someone else routes the traffic, and only a call can tell.
     if not service.field("spec", "selector"):
         return None
-    slices = snapshot.objects(Check.ORDER, kinds.ENDPOINT_SLICE, ref.namespace, bodies=True)
+    slices = snapshot.objects(check, kinds.ENDPOINT_SLICE, ref.namespace, bodies=True)
     if not snapshot.covers(kinds.ENDPOINT_SLICE, ref.namespace) or any(
         dig(endpoint, "conditions", "ready") is not False
         for part in slices

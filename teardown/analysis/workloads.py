@@ -14,6 +14,8 @@ _VOLUME_SOURCES = (
     ("configMap", "name", kinds.CONFIG_MAP),
     ("persistentVolumeClaim", "claimName", kinds.CLAIM),
     ("csi.nodePublishSecretRef", "name", kinds.SECRET),
+    ("azureFile", "secretName", kinds.SECRET),
+    *((f"{t}.secretRef", "name", kinds.SECRET) for t in ("cephfs", "flexVolume", "iscsi", "rbd")),
     ("projected.sources.secret", "name", kinds.SECRET),
     ("projected.sources.configMap", "name", kinds.CONFIG_MAP),
 )
@@ -23,14 +25,20 @@ _CONTAINER_SOURCES = (
     ("envFrom.secretRef", "name", kinds.SECRET),
     ("envFrom.configMapRef", "name", kinds.CONFIG_MAP),
 )
+_DEVICE_SOURCES = (
+    ("", "resourceClaimName", kinds.RESOURCE_CLAIM),
+    ("", "resourceClaimTemplateName", kinds.RESOURCE_CLAIM_TEMPLATE),
+)
 _CLUSTER_SOURCES = (
     ("priorityClassName", kinds.PRIORITY_CLASS),
     ("runtimeClassName", kinds.RUNTIME_CLASS),
     ("volumes.csi.driver", kinds.CSI_DRIVER),
+    ("volumes.projected.sources.clusterTrustBundle.name", kinds.TRUST_BUNDLE),
     ("volumes.ephemeral.volumeClaimTemplate.spec.storageClassName", kinds.STORAGE_CLASS),
 )
 CLUSTER_PARTS = tuple(gk for _, gk in _CLUSTER_SOURCES)
-LOCAL_PARTS = (kinds.ACCOUNT, kinds.SECRET, kinds.CONFIG_MAP, kinds.CLAIM)
+LOCAL_PARTS: tuple[GroupKind, ...] = (kinds.ACCOUNT, kinds.SECRET, kinds.CONFIG_MAP, kinds.CLAIM)
+LOCAL_PARTS += tuple(gk for _, _, gk in _DEVICE_SOURCES)
 
 
 class Use(NamedTuple):
@@ -75,6 +83,7 @@ def uses(workload: Obj) -> set[Use]:
 
     note(spec.get("volumes"), _VOLUME_SOURCES)
     note([c for c in containers(spec) if "env" in c or "envFrom" in c], _CONTAINER_SOURCES)
+    note(spec.get("resourceClaims"), _DEVICE_SOURCES)
     note(spec.get("imagePullSecrets"), (("", "name", kinds.SECRET),))
     for path, gk in _CLUSTER_SOURCES:
         found.update(Use(Ref(*gk, "", name)) for name in values_at(spec, path))

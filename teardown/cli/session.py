@@ -77,6 +77,7 @@ class Session:
             return Http(connection, concurrency, flags.request_timeout)
 
         http = self.wait(open_http())
+        http.delays.say = lambda text: self.diagnostics.say(text, "yellow")
         self._cleanup.callback(lambda: self.wait(_closed(http.close)))
         return Api(http)
 

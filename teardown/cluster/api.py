@@ -1,6 +1,7 @@
 """Kubernetes verbs on kinds and objects."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import Literal, TypeVar
@@ -11,14 +12,14 @@ from msgspec.structs import replace
 
 from teardown.cluster import discovery, wire
 from teardown.cluster.errors import ApiError, Unrouted
-from teardown.cluster.http import JSON, Http
+from teardown.cluster.http import JSON, WATCH_SECONDS, Http
 from teardown.model.errors import TeardownError
 from teardown.model.kinds import CRD, Catalog, Kind, is_custom
 from teardown.model.objects import Json, Obj, selects
 from teardown.model.refs import GroupKind, Ref
 from teardown.parsing.label_selectors import parse_selector
 
-_METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
+METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _PAGE = {False: 10_000, True: 1_000}
 _RESTARTS = 8
@@ -96,7 +97,7 @@ class Api:
             query = params | {"limit": str(limit)}
             found: list[T] = []
             while True:
-                page, metadata = decode(kind, await self.http.read(path, query, accept))
+                page, metadata = decode(kind, await self._read(kind, path, query, accept))
                 found += page
                 if not metadata.next_page:
                     return found, metadata.resource_version
@@ -113,6 +114,11 @@ class Api:
                 await asyncio.sleep(0.1)
         # Continue tokens keep expiring: ask for it all at once.
         return await pages(0)
+
+    async def _read(self, kind: Kind, path: str, query: dict[str, str], accept: str) -> bytes:
+        # Another server, or a converter, may stand behind any kind that is not built in.
+        api = f"{kind.versions[0]}.{kind.group}" if is_custom(kind.group) else ""
+        return await self.http.send("GET", path, None, params=query, accept=accept, api=api)
 
     async def _routed(self, kind: Kind, name: str | None, request: Callable[[], Awaitable[T]]) -> T:
         """Lets a 404 through only if it names what is missing, or the kind is withdrawn."""
@@ -141,7 +147,7 @@ class Api:
     async def raw(self, ref: Ref, accept: str = JSON) -> bytes | None:
         kind, path = await self._locate(ref)
         try:
-            return await self._routed(kind, ref.name, partial(self.http.read, path, accept=accept))
+            return await self._routed(kind, ref.name, partial(self._read, kind, path, {}, accept))
         except ApiError as error:
             if error.means(404):
                 return None
@@ -149,20 +155,27 @@ class Api:
 
     async def get(self, ref: Ref) -> Obj | None:
         kind = await self.kind(ref.gk)
-        reply = await self.raw(ref, _METADATA if wire.holds_secrets(kind) else JSON)
+        reply = await self.raw(ref, METADATA if wire.holds_secrets(kind) else JSON)
         return wire.decode_object(kind, reply) if reply else None
 
     async def watch(
         self, gk: GroupKind, namespace: str, version: str
     ) -> AsyncIterator[tuple[str, Obj]]:
         kind = await self.kind(gk)
-        params = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
-        async for lines in self.http.lines(_collection(kind, namespace), params, _METADATA):
-            for event in map(wire.decode_event, lines):
-                if event.type == "ERROR":
-                    code = json.decode(event.object).get("code", 500)
-                    raise ApiError(self.http.connection.server, code, bytes(event.object))
-                yield event.type, wire.to_object(kind, wire.decode_partial(event.object).metadata)
+        params = {"watch": "true", "allowWatchBookmarks": "true"}
+        while True:
+            began, query = time.monotonic(), params | {"resourceVersion": version}
+            async for lines in self.http.lines(_collection(kind, namespace), query, METADATA):
+                for event in map(wire.decode_event, lines):
+                    if event.type == "ERROR":
+                        code = json.decode(event.object).get("code", 500)
+                        raise ApiError(self.http.connection.server, code, bytes(event.object))
+                    obj = wire.to_object(kind, wire.decode_partial(event.object).metadata)
+                    version = obj.resource_version
+                    yield event.type, obj
+            # Only a watch that ran its time is resumed. After any other end, a list is safer.
+            if not version or time.monotonic() - began < WATCH_SECONDS - 1:
+                return
 
     async def delete(
         self,
@@ -172,6 +185,7 @@ class Api:
         version: str = "",
         policy: Policy = "Background",
         dry_run: bool = False,
+        before_retry: Callable[[], Awaitable[None]] | None = None,
     ) -> Obj | None:
         """Returns the object if it is still terminating, and None if it is gone."""
         pins = {name: pin for name, pin in (("uid", uid), ("resourceVersion", version)) if pin}
@@ -180,19 +194,23 @@ class Api:
         if dry_run:
             options["dryRun"] = ["All"]
         try:
-            return await self._delete(ref, options)
+            return await self._delete(ref, options, before_retry)
         except ApiError as error:
             mirrors = self.catalog.with_mirrors(ref.gk)[1:]
             if not (mirrors and error.means(403)):
                 raise
         # A project's admin may delete only the Project, which reports success at once.
-        await self._delete(mirrors[0].ref(ref.namespace, ref.name), options)
+        await self._delete(mirrors[0].ref(ref.namespace, ref.name), options, before_retry)
         live = await self.get(ref)
         return live if live and live.uid == uid else None
 
-    async def _delete(self, ref: Ref, options: Json) -> Obj | None:
+    async def _delete(
+        self, ref: Ref, options: Json, before_retry: Callable[[], Awaitable[None]] | None
+    ) -> Obj | None:
         kind, path = await self._locate(ref)
-        send = partial(self.http.send, "DELETE", path, options, accept=_METADATA)
+        send = partial(
+            self.http.send, "DELETE", path, options, accept=METADATA, before_retry=before_retry
+        )
         try:
             reply = await self._routed(kind, ref.name, send)
         except ApiError as error:
@@ -215,10 +233,23 @@ class Api:
             path,
             _pinned(change, obj.uid),
             params=_writing(dry_run),
-            accept=_METADATA if wire.holds_secrets(kind) else JSON,
+            accept=METADATA if wire.holds_secrets(kind) else JSON,
             content_type=f"application/{form}-patch+json",
         )
         return wire.decode_object(kind, await self._routed(kind, obj.ref.name, send))
+
+    async def rehearse(self, method: str, ref: Ref, body: Json, user: str) -> None:
+        """A dry run, as another user if one is given. A delete must also say so in its body."""
+        _, path = await self._locate(ref)
+        await self.http.send(
+            method,
+            path,
+            body,
+            params=_writing(dry_run=True),
+            accept=METADATA,
+            content_type="application/merge-patch+json" if method == "PATCH" else JSON,
+            user=user,
+        )
 
     async def create(self, ref: Ref, manifest: Json, *, dry_run: bool = False) -> Obj:
         kind = await self.kind(ref.gk)

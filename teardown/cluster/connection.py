@@ -35,6 +35,7 @@ class Connection:
             self.server_hostname = None
         ca = _certificate_authority(cluster)
         self.ca_digest = hashlib.sha256(ca).hexdigest() if ca else ""
+        self.impersonates = bool(flags.as_user or user.as_user)
         self._cache = CredentialCache(cluster, ca, user, flags)
 
     async def credentials(self) -> Credentials:

@@ -9,6 +9,7 @@ from teardown.model.snapshot import Failed, Forbidden, Unseen
 
 _WEBHOOK_DOWN = re.compile(r'failed calling webhook "([^"]+)"')
 _DENIAL = re.compile(r"admission webhook .* denied|ValidatingAdmissionPolicy .* denied")
+_UNAUTHORIZED = re.compile(r" cannot \w+ resource | cannot impersonate ")
 _SHORT_TEXT = re.compile(r"[^<{\n\ufffd]{1,200}")
 _LONGEST_MESSAGE = 1000
 
@@ -69,6 +70,19 @@ class ApiError(TeardownError):
         return bool(_DENIAL.search(str(self)))
 
     @property
+    def refused(self) -> bool:
+        """Whether admission or validation turned a write down, in whatever words."""
+        by_plugin = self.status == 403 and not _UNAUTHORIZED.search(str(self))
+        by_webhook = "admission webhook" in str(self) or "AdmissionPolicy" in str(self)
+        return by_plugin or by_webhook or (self.status == 422 and bool(self.fields))
+
+    @property
+    def rejects_metadata(self) -> bool:
+        """Whether this may be a proxy that passes only whole objects."""
+        is_unknown = self.status in (400, 406, 415, 501) or "PartialObjectMetadata" in str(self)
+        return is_unknown and not self.refused
+
+    @property
     def dead_webhook(self) -> str | None:
         match = _WEBHOOK_DOWN.search(str(self))
         return match[1] if match else None
@@ -80,7 +94,7 @@ class ApiError(TeardownError):
     def unseen(self, resource: str) -> Unseen:
         if self.means(403):
             return Forbidden(resource, str(self))
-        return Failed(resource, str(self), self.dead_converter, self.dead_webhook, self.denied)
+        return Failed(resource, str(self), self.dead_converter)
 
     def means(self, status: int) -> bool:
         """Whether the API server itself, not a guard, gave this status."""
@@ -93,6 +107,14 @@ class Unrouted(ApiError):
     def __init__(self, server: str, answer: ApiError) -> None:
         super().__init__(server, 503, b"")
         self.args = (f"{answer} (such a 404 does not show that anything is gone)",)
+
+
+class Silent(ApiError):
+    """One API gives no answer, though the server does."""
+
+    def __init__(self, server: str, api: str, seconds: float) -> None:
+        super().__init__(server, 504, b"")
+        self.args = (f"the API {api} gave no answer in {seconds:g} s, though the server is ready",)
 
 
 class Unauthorized(TeardownError):

@@ -2,8 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
+from itertools import count
 from typing import Any
 from urllib.parse import urlencode
 
@@ -12,6 +14,7 @@ from yarl import URL
 
 from teardown.cluster.aiohttp_import import aiohttp
 from teardown.cluster.connection import Connection
+from teardown.cluster.delays import Delays
 from teardown.cluster.errors import ApiError, Unauthorized, Unreachable
 from teardown.cluster.retries import Retries
 from teardown.model.errors import TeardownError
@@ -21,9 +24,13 @@ _CONNECT_TIMEOUT = 5.0
 _FIRST_REQUESTS = 5
 _WARM_CONNECTIONS = 25  # With the first requests, about one for each kind in a namespace.
 _WARM_PATIENCE = 0.05
-# The server sends a bookmark about once a minute, so longer silence means a dead connection.
-_WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT, sock_read=90)
+# The server is asked to end each watch after this long, so a longer silence is a dead connection.
+WATCH_SECONDS = 10
+_WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT, sock_read=WATCH_SECONDS + 2)
+_READY_TIMEOUT = aiohttp.ClientTimeout(2)
+_METADATA_ONLY = f"{JSON};as=Partial"
 
+Headers = tuple[tuple[str, str], ...]
 Params = Mapping[str, str]
 
 
@@ -34,7 +41,9 @@ class Http:
         self.connection = connection
         self.concurrency = concurrency
         self.retries = Retries()
+        self.delays = Delays(connection.server, request_timeout, self._is_ready)
         self.requests = 0
+        self._whole_objects_only = False
         self._slots = asyncio.Semaphore(concurrency)
         self._writes_in_flight = 0
         self._writes_allowed = True
@@ -53,7 +62,7 @@ class Http:
         await self._session.close()
 
     async def read(self, path: str, params: Params | None = None, accept: str = JSON) -> bytes:
-        return await self.send("GET", path, None, params=params, accept=accept, write=False)
+        return await self.send("GET", path, None, params=params, accept=accept)
 
     async def send(
         self,
@@ -65,17 +74,32 @@ class Http:
         accept: str = JSON,
         content_type: str = JSON,
         write: bool = True,
+        user: str = "",
+        api: str = "",
+        before_retry: Callable[[], Awaitable[None]] | None = None,
     ) -> bytes:
+        """`user` is one to impersonate. `api` names what answers, if it may hang by itself."""
+        attempts = count()
+        write = write and method != "GET"
         data = None if body is None else msgspec.json.encode(body)
-        headers = (("Accept", accept), ("Content-Type", content_type))
+        headers = (("Content-Type", content_type), *([("Impersonate-User", user)] if user else ()))
 
         async def attempt() -> bytes:
+            if next(attempts) and before_retry:
+                self._slots.release()  # It makes requests of its own.
+                try:
+                    await before_retry()
+                finally:
+                    await self._slots.acquire()
             while write and not self._writes_allowed:
                 await asyncio.sleep(0.05)
             self._writes_in_flight += write
             try:
                 with self._translated_errors():
-                    response = await self._open(method, path, params, headers, data, self._timeout)
+                    response = await self._accepted(
+                        accept,
+                        partial(self._open, method, path, params, data, self._timeout, headers),
+                    )
                     reply = await response.read()
                     return self._checked(response, reply) if accept.startswith(JSON) else reply
             finally:
@@ -84,7 +108,9 @@ class Http:
         # The slot is held through each pause, so a server that pushes back gets fewer requests.
         async with self._slots:
             try:
-                return await self.retries.call(attempt)
+                with self.delays.noticed(api or f"{method} {path}"):
+                    call = self.retries.call(attempt)
+                    return await (self.delays.limited(api, call) if api else call)
             except ApiError as error:
                 if error.means(401):
                     raise Unauthorized(
@@ -99,7 +125,7 @@ class Http:
 
         async def connect() -> None:
             with suppress(TeardownError), self._translated_errors():
-                await (await self._open("GET", "/version", None, (), None, self._timeout)).read()
+                await (await self._open("GET", "/version", None, None, self._timeout)).read()
 
         spare = min(self.concurrency - _FIRST_REQUESTS, _WARM_CONNECTIONS)
         openings = [asyncio.create_task(connect()) for _ in range(spare)]
@@ -110,13 +136,12 @@ class Http:
     async def lines(self, path: str, params: Params, accept: str) -> AsyncIterator[list[bytes]]:
         """A streamed reply, in batches of whole lines. It is not retried and takes no slot."""
         with self._translated_errors():
-            headers = (("Accept", accept),)
-            async with await self._open(
-                "GET", path, params, headers, None, _WATCH_TIMEOUT
-            ) as reply:
-                partial = b""
+            params = {**params, "timeoutSeconds": str(WATCH_SECONDS)}
+            opening = partial(self._open, "GET", path, params, None, _WATCH_TIMEOUT, ())
+            async with await self._accepted(accept, opening) as reply:
+                rest = b""
                 async for chunk in reply.content.iter_any():
-                    *whole, partial = (partial + chunk).split(b"\n")
+                    *whole, rest = (rest + chunk).split(b"\n")
                     yield [self._checked(reply, line) for line in whole]
 
     @asynccontextmanager
@@ -131,14 +156,36 @@ class Http:
         finally:
             self._writes_allowed = True
 
+    async def _is_ready(self) -> bool:
+        with suppress(TeardownError), self._translated_errors():
+            await (await self._open("GET", "/readyz", None, None, _READY_TIMEOUT)).read()
+            return not self.retries.is_throttled
+        return False
+
+    async def _accepted(
+        self, accept: str, opening: Callable[[str], Awaitable[aiohttp.ClientResponse]]
+    ) -> aiohttp.ClientResponse:
+        """Some proxies reject a request for metadata alone, which is only a saving."""
+        if not accept.startswith(_METADATA_ONLY):
+            return await opening(accept)
+        try:
+            return await opening(JSON if self._whole_objects_only else accept)
+        except ApiError as error:
+            if not error.rejects_metadata:
+                raise
+        response = await opening(JSON)
+        self._whole_objects_only = True
+        return response
+
     async def _open(
         self,
         method: str,
         path: str,
         params: Params | None,
-        headers: tuple[tuple[str, str], ...],
         data: bytes | None,
         timeout: aiohttp.ClientTimeout,
+        headers: Headers = (),
+        accept: str = "*/*",
     ) -> aiohttp.ClientResponse:
         address = self.connection.server + path + (f"?{urlencode(params)}" if params else "")
         for renewed in (False, True):
@@ -148,7 +195,7 @@ class Http:
                 method,
                 URL(address, encoded=True),
                 data=data,
-                headers=headers + credentials.headers,
+                headers=(("Accept", accept), *headers, *credentials.headers),
                 ssl=credentials.ssl,
                 server_hostname=self.connection.server_hostname,
                 allow_redirects=False,

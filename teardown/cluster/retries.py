@@ -31,6 +31,10 @@ class Retries:
         """The error of a request that is being retried, or was when it was cancelled."""
         return str(next(reversed(self._retrying.values()), ""))
 
+    @property
+    def is_throttled(self) -> bool:
+        return any(isinstance(e, ApiError) and e.status == 429 for e in self._retrying.values())
+
     def be_patient(self) -> None:
         """Once deleting has begun, only the run's own timeout should end it."""
         self.outage_patience = math.inf

@@ -8,8 +8,9 @@ from copy import copy
 from typing import TypeVar
 
 from teardown.cluster import discovery, wire
-from teardown.cluster.api import Api, finalizer_removal
+from teardown.cluster.api import Api
 from teardown.cluster.errors import ApiError
+from teardown.cluster.probes import refusal_of
 from teardown.model import kinds
 from teardown.model.snapshot import (
     EVERYTHING,
@@ -22,6 +23,7 @@ from teardown.model.snapshot import (
     Probe,
     Query,
     Snapshot,
+    Unseen,
 )
 
 T = TypeVar("T")
@@ -114,7 +116,8 @@ class Survey:
         return merged
 
     async def _answer(self, query: Query) -> None:
-        snapshot, answer = self.snapshot, None
+        snapshot = self.snapshot
+        answer: Unseen | None = None
         if isinstance(query, Permission):
             allowed = await discovery.is_allowed(self.api.http, query)
             snapshot.answers[query] = None if allowed else Forbidden()
@@ -127,7 +130,7 @@ class Survey:
                 case Lookup():
                     snapshot.add(filter(None, [await self.api.get(query.ref)]))
                 case Probe():
-                    await self._probe(query)
+                    answer = await refusal_of(self.api, snapshot.by_ref[query.ref], query)
         except ApiError as error:
             answer = error.unseen(kind.resource)
         snapshot.answers[query] = answer
@@ -148,10 +151,3 @@ class Survey:
         self.snapshot.add(objects)
         if bodies and not (fields or labels):
             self.snapshot.answers[Listing(gk, namespace, True)] = None
-
-    async def _probe(self, probe: Probe) -> None:
-        obj = self.snapshot.by_ref[probe.ref]
-        if probe.finalizer:
-            await self.api.patch(obj, finalizer_removal(obj, probe.finalizer), dry_run=True)
-        else:
-            await self.api.delete(obj.ref, obj.uid, dry_run=True)

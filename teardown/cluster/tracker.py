@@ -50,6 +50,10 @@ class Tracker:
             while (live := await self._api.get(obj.ref)) and live.uid == obj.uid:
                 await asyncio.sleep(_POLL)
 
+    async def refresh(self) -> None:
+        """Asks the server afresh, in case a watch has died unnoticed."""
+        await asyncio.gather(*(each.refresh() for each in self._follows.values()))
+
     def abandon(self, key: Identity, error: Exception) -> None:
         """Makes whoever waits for an object raise instead."""
         for follow in self._follows.values():
@@ -100,13 +104,21 @@ class _Follow:
             if not waiter.done():
                 waiter.set_exception(error)
 
-    async def _list_and_watch(self) -> None:
+    async def refresh(self) -> None:
+        if self._waiters:
+            await self._list()
+
+    async def _list(self) -> tuple[set[Identity], str]:
         known = self._present | self._waiters.keys()
         objects, version = await self._api.list_all(*self._scope)
-        self._present = {obj.id for obj in objects}
-        self._listed = True
-        for key in (known | self._older) - self._present:
+        present = {obj.id for obj in objects}
+        for key in (known | self._older) - present:
             self._depart(key)
+        return present, version
+
+    async def _list_and_watch(self) -> None:
+        self._present, version = await self._list()
+        self._listed = True
         # Either ends in a new list: the watch breaking, or a wait that it can never answer.
         tasks = [asyncio.create_task(job) for job in (self._watch(version), self._doubted())]
         try:

@@ -102,7 +102,8 @@ def decode_documents(kind: Kind, data: bytes) -> tuple[list[Json], ListMetadata]
 def decode_object(kind: Kind, data: bytes | Raw) -> Obj:
     fields = _decode_fields(data)
     obj = to_object(kind, json.decode(fields.pop("metadata"), type=Metadata))
-    obj.body = {key: json.decode(value) for key, value in fields.items()}
+    # Such a kind is asked for without its data, but a proxy may send that all the same.
+    obj.body = {} if holds_secrets(kind) else {k: json.decode(v) for k, v in fields.items()}
     if kind.gk == CRD:
         _drop_schemas(obj.body)
     return obj

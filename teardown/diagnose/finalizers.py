@@ -1,19 +1,41 @@
-"""Why a controller has not cleared its finalizer, or a kubelet has not confirmed a Pod stopped."""
+"""Why a controller has not cleared its finalizer."""
 
-from teardown.analysis import workloads
+from teardown.analysis import rbac, workloads
 from teardown.analysis.controllers import adders
 from teardown.analysis.liveness import Liveness, State
-from teardown.diagnose import commands
-from teardown.model import kinds, words
+from teardown.diagnose import commands, refusals
+from teardown.diagnose.events import MOST_EVENTS, refused_creations, warnings_about
+from teardown.model import kinds, platforms, words
 from teardown.model.causes import Cause, Code
 from teardown.model.objects import Obj, dig
-from teardown.model.refs import Ref
-from teardown.model.snapshot import Check, Listing, Snapshot
-
-_MOST_EVENTS = 3
+from teardown.model.snapshot import Check, Probe, Snapshot
 
 
-def explain_finalizer(liveness: Liveness, obj: Obj, name: str) -> Cause:
+def explain_finalizer(liveness: Liveness, obj: Obj, name: str) -> list[Cause]:
+    """A controller that is refused its write is not to blame."""
+    snapshot, cause = liveness.snapshot, _of_controller(liveness, obj, name)
+    if not obj.terminating:
+        return [cause]
+    state, controllers = liveness.judge(obj, name)
+    known = [c for c in controllers if state == State.ALIVE and workloads.is_workload(c.ref)]
+    user = rbac.user_of(workloads.account(known[0])) if known else ""
+    refused = refusals.of_write(snapshot, obj, name, user)
+    if refused and known and refusals.is_for_controller(snapshot, Probe(obj.ref, name, user)):
+        summary = f"finalizer {name}: {known[0].ref} is running, but cannot remove it"
+        return [
+            Cause(
+                Code.BLOCKED,
+                summary,
+                evidence=cause.evidence,
+                causes=tuple(refused),
+                outside=all(c.outside for c in refused),
+            )
+        ]
+    places = (obj.ref.namespace, *(controller.ref.namespace for controller in known[:1]))
+    return [*refused, cause, *(refused_creations(snapshot, obj, places) if known else ())]
+
+
+def _of_controller(liveness: Liveness, obj: Obj, name: str) -> Cause:
     snapshot = liveness.snapshot
     state, controllers = liveness.judge(obj, name)
     controller = controllers[0] if controllers else obj
@@ -41,6 +63,11 @@ def explain_finalizer(liveness: Liveness, obj: Obj, name: str) -> Cause:
             text = "its controller is absent"
             evidence.append(
                 f"no workload that could be its controller may update {obj.ref.kind} objects"
+            )
+        case State.UNKNOWN if platform := platforms.run_by(name):
+            text, fix = (
+                f"{platform} runs its controller out of sight, and it has not finished",
+                force,
             )
         case State.UNKNOWN:
             text, fix = "its controller is unknown", force
@@ -89,49 +116,7 @@ def pod_troubles(snapshot: Snapshot, workload: Obj) -> list[str]:
         states = (dig(s, "state", "waiting", "reason") for s in workloads.container_states(pod))
         reason = next(filter(None, states), None) or pod.field("status", "phase")
         troubles.append(f"Pod {pod.ref.name} is not ready: {reason}")
-    return troubles[:_MOST_EVENTS]
-
-
-def warnings_about(snapshot: Snapshot, obj: Obj) -> list[str]:
-    """What controllers have said about an object, newest last."""
-    fields = f"involvedObject.uid={obj.uid},type=Warning"
-    if snapshot.catalog.get(kinds.EVENT):
-        snapshot.ask(Listing(kinds.EVENT, obj.ref.namespace, True, fields))
-    events = [e for e in snapshot.known(kinds.EVENT) if e.field("involvedObject", "uid") == obj.uid]
-    events.sort(key=lambda e: (e.field("lastTimestamp") or e.field("eventTime") or "", e.ref))
-    texts = dict.fromkeys(f"Event {e.field('reason')}: {e.field('message')}" for e in events)
-    return list(texts)[-_MOST_EVENTS:]
-
-
-def explain_pod(snapshot: Snapshot, pod: Obj) -> list[Cause]:
-    node_name = pod.field("spec", "nodeName")
-    if pod.deletion is None or not node_name or (pod.finished and pod.finalizers):
-        return []
-    ref = Ref(*kinds.NODE, "", node_name)
-    node = snapshot.get(Check.HINT, ref)
-    ready = node.condition("Ready") if node else {}
-    left = pod.deletion - snapshot.now
-    if (node and ready.get("status") != "True") or snapshot.is_absent(ref):
-        state = "is not ready" if node else "no longer exists"
-        return [
-            Cause(
-                Code.UNREADY_NODE,
-                f"{ref} {state}, so nothing confirms that the Pod has stopped",
-                ref,
-                tuple(filter(None, [ready.get("message")])),
-                commands.kubectl(snapshot, "delete", pod.ref, "--force"),
-                "Its processes may still be running. Make sure that the node is off first.",
-            )
-        ]
-    if left > 0:
-        return [
-            Cause(Code.GRACE_PERIOD, f"in its grace period, for up to {words.duration(left)} more")
-        ]
-    return [
-        Cause(
-            Code.SLOW_NODE,
-            f"its grace period has ended, but {ref} has not confirmed that it stopped",
-            evidence=tuple(warnings_about(snapshot, pod)),
-            fix=commands.kubectl(snapshot, "describe", pod.ref),
-        )
-    ]
+    # Where no Pod could be made, as under a full quota, the workload says why.
+    refused = (o.condition("ReplicaFailure") for o in workloads.family(snapshot, workload))
+    troubles += sorted({condition["message"] for condition in refused if "message" in condition})
+    return troubles[:MOST_EVENTS]

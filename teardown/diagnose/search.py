@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from teardown.analysis.cascade import held_by
-from teardown.diagnose import admission
+from teardown.diagnose import apis
 from teardown.diagnose.tree import Diagnosis
 from teardown.model import kinds
 from teardown.model.causes import Cause, Code
@@ -13,12 +13,12 @@ from teardown.model.snapshot import Check, Failed, Lookup, Snapshot
 
 
 def one_object(snapshot: Snapshot, ref: Ref) -> list[Cause]:
-    diagnosis = Diagnosis(snapshot, probe=True)
+    diagnosis = Diagnosis(snapshot)
     if obj := snapshot.get(Check.HINT, ref):
         return [diagnosis.of(obj)]
     if isinstance(failure := snapshot.lookup(ref), Failed) and failure.dead_converter:
         crd = snapshot.catalog.kinds[ref.gk].crd
-        return [admission.dead_converter(snapshot, crd, failure.message)]
+        return [apis.dead_converter(snapshot, crd, failure.message)]
     snapshot.require(ref)
     gone = ref.gk == kinds.NAMESPACE and not snapshot.wanted
     if gone and (contents := held_by(snapshot, Obj(ref, ""))):
@@ -28,7 +28,7 @@ def one_object(snapshot: Snapshot, ref: Ref) -> list[Cause]:
 
 def everything_stuck(snapshot: Snapshot, namespace: str) -> list[Cause]:
     """Each stuck object appears once: under its namespace or CRD, if that is stuck too."""
-    diagnosis = Diagnosis(snapshot, probe=True)
+    diagnosis = Diagnosis(snapshot)
     searched = list(snapshot.catalog.stored(namespaced=True if namespace else None))
     objects = [obj for kind in searched for obj in snapshot.objects(Check.HINT, kind.gk, namespace)]
     if namespace and (ns := snapshot.get(Check.HINT, kinds.namespace_ref(namespace))):
@@ -58,9 +58,7 @@ def everything_stuck(snapshot: Snapshot, namespace: str) -> list[Cause]:
     )
     causes += (diagnosis.left_behind(name, homeless[name]) for name in sorted(homeless))
 
-    unseen = [
-        cause for kind in searched for cause in admission.unlistable(snapshot, kind, namespace)
-    ]
+    unseen = [cause for kind in searched for cause in apis.unlistable(snapshot, kind, namespace)]
     if unseen:
         hint = "" if namespace else "; with -n, only that namespace is searched"
         causes.append(

@@ -8,12 +8,17 @@ from msgspec.structs import replace
 from teardown.analysis import cascade, workloads
 from teardown.analysis.cascade import held_by
 from teardown.analysis.liveness import Liveness
-from teardown.analysis.provenance import is_cluster_made
-from teardown.diagnose import admission, commands
-from teardown.diagnose.finalizers import explain_finalizer, explain_pod, warnings_about
+from teardown.analysis.provenance import is_platform_made
+from teardown.diagnose import apis, built_in, commands, refusals
+from teardown.diagnose.finalizers import explain_finalizer
+from teardown.diagnose.pods import explain_pod
 from teardown.model import kinds, words
 from teardown.model.causes import Cause, Code
-from teardown.model.conventions import CRD_CLEANUP, DRIVER_FINALIZERS, is_built_in_finalizer
+from teardown.model.conventions import (
+    CRD_CLEANUP,
+    custom_finalizers,
+    is_built_in_finalizer,
+)
 from teardown.model.objects import Obj, by_ref
 from teardown.model.refs import Ref
 from teardown.model.snapshot import EVERYWHERE, Check, Snapshot
@@ -33,41 +38,16 @@ def alike(objects: Iterable[Obj]) -> list[list[Obj]]:
     )
 
 
-def _rebuilt(snapshot: Snapshot, owner: Obj) -> Iterator[Cause]:
-    """A controller that ignores the owner's deletion keeps a foreground delete from ending."""
-    dependents = by_ref(snapshot.dependents(owner))
-    if fresh := [obj for obj in dependents if owner.deletion and obj.created > owner.deletion]:
-        writers = words.some(writer.manager for obj in fresh for writer in obj.writers)
-        yield Cause(
-            Code.REBUILT,
-            f"its dependents are being rebuilt, written by {writers or 'an unnamed client'}",
-            evidence=(f"made after the deletion began: {words.describe([o.ref for o in fresh])}",),
-            fix=commands.kubectl(snapshot, "delete", owner.ref, "--cascade=background"),
-            warning="The owner then goes first, and its dependents after it.",
-        )
-
-
-def _unreclaimed(snapshot: Snapshot, volume: Obj) -> Cause:
-    has_failed = volume.field("status", "phase") == "Failed"
-    outcome = "reclaiming it has failed" if has_failed else "no driver has reclaimed it yet"
-    said = filter(None, [volume.field("status", "message"), *warnings_about(snapshot, volume)])
-    return Cause(
-        Code.UNRECLAIMED,
-        f"its claim has gone, and {outcome}",
-        evidence=tuple(said),
-        fix=commands.apply(snapshot, volume.ref),
-        warning="That removes only the object. Any disk behind it stays.",
-        outside=has_failed,
-    )
+def _all_outside(causes: list[Cause]) -> bool:
+    return bool(causes) and all(cause.outside for cause in causes)
 
 
 class Diagnosis:
-    """Explains objects, each with a tree of what holds it. `probe` allows dry-run writes."""
+    """Explains objects, each with a tree of what holds it. Its writes are dry runs."""
 
-    def __init__(self, snapshot: Snapshot, *, probe: bool = False) -> None:
+    def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._liveness = Liveness(snapshot)
-        self._probe = probe
 
     def of_each(self, objects: Iterable[Obj], above: tuple[Ref, ...] = ()) -> list[Cause]:
         groups = alike(obj for obj in objects if obj.ref not in above)
@@ -84,31 +64,40 @@ class Diagnosis:
         snapshot = self._snapshot
         if obj.ref.namespace and snapshot.is_absent(kinds.namespace_ref(obj.ref.namespace)):
             return self.left_behind(obj.ref.namespace, [obj])
-        causes = list(admission.webhooks_in_the_way(snapshot, obj, probe=self._probe))
-        blocked = bool(causes) and all(cause.outside for cause in causes)
         if obj.deletion is None:
-            if obj.ref.gk == kinds.VOLUME and obj.field("status", "phase") in (
-                "Released",
-                "Failed",
-            ):
-                causes.append(_unreclaimed(snapshot, obj))
-                blocked = all(cause.outside for cause in causes)
-            if not above:
-                causes += self._finalizers(obj, above, custom_only=True)
-            return Cause(
-                Code.PRESENT,
-                f"{obj.ref} is not being deleted",
-                obj.ref,
-                outside=blocked,
-                causes=tuple(causes),
-            )
-
+            return self._present(obj, above)
         held = list(self._holders(obj, (*above, obj.ref))) if len(above) < _DEEPEST else []
-        blocked |= bool(held) and all(cause.outside for cause in held)
+        held = list(dict.fromkeys(held))  # One dead webhook stops every finalizer.
+        is_refused = any(cause.outside for cause in held if cause.code == Code.DEAD_WEBHOOK)
+        blocked = is_refused or _all_outside(held)
         age = snapshot.now - obj.deletion
         since = f" for {words.duration(age)}" if age >= 1 and obj.ref.gk != kinds.POD else ""
         summary = f"{obj.ref} has been terminating{since}" if since else f"{obj.ref} is terminating"
-        return Cause(Code.TERMINATING, summary, obj.ref, outside=blocked, causes=(*causes, *held))
+        return Cause(Code.TERMINATING, summary, obj.ref, outside=blocked, causes=tuple(held))
+
+    def _present(self, obj: Obj, above: tuple[Ref, ...]) -> Cause:
+        """One below a stuck object is for the cluster to delete."""
+        snapshot, account = self._snapshot, ""
+        if above or obj.owners:
+            is_content = bool(above) and above[-1].gk == kinds.NAMESPACE
+            account = built_in.NAMESPACE_CONTROLLER if is_content else built_in.COLLECTOR
+        is_garbage = bool(obj.owners) and all(snapshot.owner_is_gone(obj, o) for o in obj.owners)
+        user = built_in.user_of(account) if above or is_garbage else ""
+        causes = refusals.of_write(snapshot, obj, "", user)
+        if obj.ref.gk == kinds.VOLUME and obj.field("status", "phase") in ("Released", "Failed"):
+            causes.append(built_in.unreclaimed(self._liveness, obj))
+        blocked = _all_outside(causes)
+        if not above:
+            for name in custom_finalizers(obj):
+                causes += explain_finalizer(self._liveness, obj, name)
+        return Cause(
+            Code.PRESENT,
+            f"{obj.ref} is not being deleted",
+            obj.ref,
+            fix=commands.apply(snapshot, obj.ref) if above and not causes else (),
+            outside=blocked,
+            causes=tuple(causes),
+        )
 
     def left_behind(self, namespace: str, objects: list[Obj]) -> Cause:
         refs = [obj.ref for obj in objects]
@@ -127,82 +116,69 @@ class Diagnosis:
             yield from self._namespace(obj, above)
         elif obj.ref.gk == kinds.POD:
             yield from explain_pod(self._snapshot, obj)
-        yield from self._finalizers(obj, above)
+        for name in obj.finalizers:
+            if is_built_in_finalizer(name):
+                yield self._built_in(obj, name, above)
+            else:
+                yield from explain_finalizer(self._liveness, obj, name)
 
     def _namespace(self, namespace: Obj, above: tuple[Ref, ...]) -> list[Cause]:
         snapshot = self._snapshot
         inside = cascade.contents(snapshot, namespace.ref.name)
-        contents = [obj for obj in inside if obj.finalizers or not is_cluster_made(obj)]
+        contents = [obj for obj in inside if obj.finalizers or not is_platform_made(snapshot, obj)]
         causes = [
-            *admission.dead_api_services(snapshot),
-            *admission.dead_converters(snapshot, contents),
+            *apis.dead_api_services(snapshot),
+            *apis.dead_converters(snapshot, contents),
         ]
         converted = {cause.ref for cause in causes}
         kinds_there = list(snapshot.catalog.stored(namespaced=True))
-        causes += (
-            c for k in kinds_there for c in admission.unlistable(snapshot, k, namespace.ref.name)
-        )
+        causes += (c for k in kinds_there for c in apis.unlistable(snapshot, k, namespace.ref.name))
         rest = [o for o in contents if snapshot.catalog.kinds[o.ref.gk].crd not in converted]
         causes += self.of_each(rest, above)
-        conditions = namespace.each("status", "conditions")
-        said = tuple(c.get("message", "") for c in conditions if c.get("status") == "True")
-        return causes or [
-            Cause(
-                Code.NAMESPACE_CONTROLLER,
-                "waiting for the namespace controller's next pass",
-                evidence=said,
-            )
-        ]
-
-    def _finalizers(
-        self, obj: Obj, above: tuple[Ref, ...], *, custom_only: bool = False
-    ) -> Iterator[Cause]:
-        for name in obj.finalizers:
-            if not is_built_in_finalizer(name):
-                yield explain_finalizer(self._liveness, obj, name)
-            elif not custom_only:
-                yield self._built_in(obj, name, above)
+        return causes or list(built_in.of_namespace(snapshot, namespace))
 
     def _built_in(self, obj: Obj, name: str, above: tuple[Ref, ...]) -> Cause:
+        code, text, causes = self._awaited(obj, name, above)
+        if not causes:
+            code, text = Code.BLOCKED, "its controller cannot remove it"
+            causes = built_in.refused(self._snapshot, obj, name)
+        if not causes:
+            return built_in.unfinished(self._snapshot, obj, name)
+        summary = f"finalizer {name}: {text}"
+        return Cause(code, summary, outside=_all_outside(causes), causes=tuple(causes))
+
+    def _awaited(
+        self, obj: Obj, name: str, above: tuple[Ref, ...]
+    ) -> tuple[Code, str, list[Cause]]:
+        """What one of Kubernetes' own finalizers is there to wait for."""
         snapshot = self._snapshot
-        code, text = Code.BUILT_IN, "Kubernetes has not finished with it"
-        causes: list[Cause] = []
         if name == CRD_CLEANUP:
-            code, text = Code.INSTANCES, "its instances must go first"
             kind = snapshot.catalog.defined_by(obj.ref)
-            causes += admission.unlistable(snapshot, kind, EVERYWHERE) if kind else ()
+            causes = list(apis.unlistable(snapshot, kind, EVERYWHERE) if kind else ())
             causes += self.of_each(held_by(snapshot, obj), above)
-            if not causes:
-                code, text = Code.BUILT_IN, "it has no instances, and the server has yet to notice"
-        elif name == "foregroundDeletion":
-            code, text = Code.DEPENDENTS, "its dependents must go first"
+            return Code.INSTANCES, "its instances must go first", causes
+        if name in ("foregroundDeletion", "orphan"):
             for kind in snapshot.catalog.stored():
                 snapshot.objects(Check.HINT, kind.gk, obj.ref.namespace)
-            causes += _rebuilt(snapshot, obj)
-            causes += self.of_each(snapshot.dependents(obj), above)
-        elif name == "orphan":
-            text = "the collector is releasing its dependents; it learns of a new kind within 30 s"
-        elif name == "kubernetes.io/pvc-protection":
-            code, text = Code.CLAIM_IN_USE, "a Pod still names the claim"
+            dependents, collector = snapshot.dependents(obj), built_in.user_of(built_in.COLLECTOR)
+            if name == "orphan":
+                samples = (group[0] for group in alike(dependents)[:_MOST_GROUPS])
+                causes = [
+                    c for d in samples for c in refusals.of_write(snapshot, d, obj.uid, collector)
+                ]
+                return Code.BLOCKED, "the collector cannot release its dependents", causes
+            causes = [*built_in.rebuilt(snapshot, obj), *built_in.owner_cycle(snapshot, obj, above)]
+            causes += self.of_each(dependents, above)
+            return Code.DEPENDENTS, "its dependents must go first", causes
+        if obj.ref.gk in (kinds.CLAIM, kinds.RESOURCE_CLAIM) and name.endswith("-protection"):
             pods = snapshot.objects(Check.HINT, kinds.POD, obj.ref.namespace, bodies=True)
-            causes += self._users(
-                [p for p in pods if workloads.Use(obj.ref) in workloads.uses(p)], above
-            )
-        elif name == "kubernetes.io/pv-protection" and (claim := obj.field("spec", "claimRef")):
-            code, text = Code.VOLUME_IN_USE, "it is still bound"
-            user = snapshot.get(Check.HINT, Ref(*kinds.CLAIM, claim["namespace"], claim["name"]))
-            causes += self._users([user] if user else [], above)
-        elif name in DRIVER_FINALIZERS:
-            text = "its storage or cloud driver has not finished"
-        evidence = () if causes else tuple(warnings_about(snapshot, obj))
-        blocked = bool(causes) and all(cause.outside for cause in causes)
-        return Cause(
-            code,
-            f"finalizer {name}: {text}",
-            evidence=evidence,
-            outside=blocked,
-            causes=tuple(causes),
-        )
+            placed = (pod for pod in pods if pod.field("spec", "nodeName"))
+            users = [pod for pod in placed if workloads.Use(obj.ref) in workloads.uses(pod)]
+            return Code.CLAIM_IN_USE, "a Pod still names the claim", self._users(users, above)
+        claim = obj.field("spec", "claimRef") if name == "kubernetes.io/pv-protection" else None
+        ref = Ref(*kinds.CLAIM, claim["namespace"], claim["name"]) if claim else None
+        user = snapshot.get(Check.HINT, ref) if ref else None
+        return Code.VOLUME_IN_USE, "it is still bound", self._users([user] if user else [], above)
 
     def _users(self, users: list[Obj], above: tuple[Ref, ...]) -> list[Cause]:
         snapshot = self._snapshot

@@ -84,3 +84,8 @@ def is_built_in_finalizer(name: str) -> bool:
 
 def custom_finalizers(obj: Obj) -> list[str]:
     return [name for name in obj.finalizers if not is_built_in_finalizer(name)]
+
+
+def has_cleanup(obj: Obj) -> bool:
+    """Whether something other than Kubernetes itself has work to do before the object can go."""
+    return any(n in DRIVER_FINALIZERS or not is_built_in_finalizer(n) for n in obj.finalizers)

@@ -16,6 +16,7 @@ ACCOUNT = ("", "ServiceAccount")
 SERVICE = ("", "Service")
 ENDPOINTS = ("", "Endpoints")
 EVENT = ("", "Event")
+QUOTA = ("", "ResourceQuota")
 CLAIM = ("", "PersistentVolumeClaim")
 VOLUME = ("", "PersistentVolume")
 DEPLOYMENT = ("apps", "Deployment")
@@ -31,11 +32,16 @@ ENDPOINT_SLICE = ("discovery.k8s.io", "EndpointSlice")
 INGRESS = ("networking.k8s.io", "Ingress")
 INGRESS_CLASS = ("networking.k8s.io", "IngressClass")
 NETWORK_POLICY = ("networking.k8s.io", "NetworkPolicy")
+RESOURCE_CLAIM = ("resource.k8s.io", "ResourceClaim")
+RESOURCE_CLAIM_TEMPLATE = ("resource.k8s.io", "ResourceClaimTemplate")
+DEVICE_CLASS = ("resource.k8s.io", "DeviceClass")
+TRUST_BUNDLE = ("certificates.k8s.io", "ClusterTrustBundle")
 RUNTIME_CLASS = ("node.k8s.io", "RuntimeClass")
 PRIORITY_CLASS = ("scheduling.k8s.io", "PriorityClass")
 STORAGE_CLASS = ("storage.k8s.io", "StorageClass")
 CSI_DRIVER = ("storage.k8s.io", "CSIDriver")
 
+PROJECT = ("project.openshift.io", "Project")
 GATEWAY = ("gateway.networking.k8s.io", "Gateway")
 GATEWAY_CLASS = ("gateway.networking.k8s.io", "GatewayClass")
 
@@ -68,7 +74,7 @@ WORKLOADS = (
 # Kinds that are only another way to a built-in kind's objects.
 _MIRRORS = {
     ("events.k8s.io", "Event"): EVENT,
-    ("project.openshift.io", "Project"): NAMESPACE,
+    PROJECT: NAMESPACE,
     **{("authorization.openshift.io", gk[1]): gk for gk in (*ROLES, *BINDINGS)},
 }
 

@@ -13,6 +13,7 @@ class RiskName(StrEnum):
     MANAGED = "managed"
     UNSEEN = "unseen"
     UNFENCED = "unfenced"
+    BLOCKED = "blocked"
     CHANGED = "changed"
     CYCLE = "cycle"
     DEAD_CONTROLLER = "dead-controller"

@@ -51,8 +51,12 @@ class Failed(Unseen, frozen=True):
     """The server did not answer."""
 
     dead_converter: bool = False
-    dead_webhook: str | None = None
-    denied: bool = False
+
+
+class Refusal(Unseen, frozen=True):
+    """Admission would turn a probed write down."""
+
+    user: str = ""  # To whom it said so. Empty for the caller.
 
 
 class Check(Enum):
@@ -121,10 +125,14 @@ EVERYTHING = Permission("*", "*", "*")
 
 
 class Probe(Struct, frozen=True):
-    """Would admission accept this delete, or the removal of this finalizer?"""
+    """Would admission let a user delete an object, or drop a finalizer or an owner from it?
+
+    The caller stands in for a user whom it may not impersonate.
+    """
 
     ref: Ref
-    finalizer: str = ""
+    drop: str = ""  # A finalizer, or an owner's UID.
+    user: str = ""
 
 
 Query = Listing | Lookup | Permission | Probe

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 
 from teardown.analysis import cascade, provenance
 from teardown.analysis.graphs import related
 from teardown.analysis.provenance import Sign
 from teardown.model import kinds
 from teardown.model.actions import Run
+from teardown.model.conventions import custom_finalizers
 from teardown.model.objects import Obj
 from teardown.model.plan import Horizon, Plan, Risk
 from teardown.model.refs import GroupKind, Ref
@@ -49,7 +51,8 @@ class Consent:
 
     def is_new(self, obj: Obj) -> bool:
         if self._horizon is None:  # With no time to go by, only its writers can tell.
-            return provenance.is_workload_made(obj) or not obj.owners
+            is_child = any(o.controller for o in obj.owners) and not provenance.was_installed(obj)
+            return is_child or not obj.owners
         return self._horizon.precedes(obj) and obj.ref not in self.withdrawn
 
 
@@ -107,11 +110,31 @@ class Comparison:
             unknown = (o for o in each.owners if o.uid not in uids and not snapshot.owner(o))
             if cascade.holds_data(each.ref) or self._now.reach.keep_policy.keep_reason(each):
                 return False
-            if not (self._consent.is_new(each) and (each.owners or self._is_made_by_plan(each))):
+            # Operators that are built on Helm sign as it does, but only remake what was shown.
+            is_child = each.owners and (not provenance.was_installed(each) or self._is_remade(each))
+            if not (self._consent.is_new(each) and (is_child or self._is_made_by_plan(each))):
                 return False
             if not all([snapshot.owner_is_gone(each, owner) for owner in unknown]):
                 return False
         return True
+
+    def _is_remade(self, obj: Obj) -> bool:
+        """Whether it replaces a reviewed object, and has a writer in common with it."""
+        entry = self._reviewed.reach.entries.get(obj.ref)
+        managers = {w.manager for w in entry.obj.writers} if entry and entry.obj is not obj else ()
+        return any(writer.manager in managers for writer in obj.writers)
+
+    @cached_property
+    def _cleaners(self) -> list[Obj]:
+        """The controllers of the plan's finalizers, whose cleanups the run itself sets off."""
+        reviewed = self._reviewed
+        found = {
+            candidate.workload.ref: candidate.workload
+            for entry in reviewed.reach.entries.values()
+            for name in custom_finalizers(entry.obj)
+            for candidate in reviewed.controllers.likeliest(entry.obj, name)
+        }
+        return list(found.values())
 
     def _is_made_by_plan(self, obj: Obj) -> bool:
         ref, reviewed = obj.ref, self._reviewed
@@ -120,15 +143,18 @@ class Comparison:
         signs = set(reviewed.provenance.makers(obj).values())
         if ref in reviewed.selection.picks:  # Anyone may put back a Secret that a Pod mounts.
             signs.discard(Sign.ASKS_FOR_IT)
-        earlier = reviewed.snapshot.by_ref[ref] if ref in reviewed.reach else obj
-        managers = {writer.manager for writer in earlier.writers if earlier is not obj}
-        is_remade = any(writer.manager in managers for writer in obj.writers)
+        is_remade = self._is_remade(obj)
         if signs or (is_remade and reviewed.provenance.may_create(ref)):
             return True
         if kinds.namespace_ref(ref.namespace) in self._now.reach:
             # Controllers copy some things into every namespace, for as long as it exists.
-            is_platforms = provenance.is_platform_made(self._now.snapshot, obj)
-            return is_remade or is_platforms or ref.gk == kinds.LEASE
+            is_bare = ref.gk == kinds.ACCOUNT and ref in reviewed.reach and not obj.writers
+            is_cleanup = any(
+                reviewed.controllers.is_called(c, w.manager)
+                for w in obj.writers
+                for c in self._cleaners
+            )
+            return is_remade or is_bare or is_cleanup or ref.gk == kinds.LEASE
         if ref.gk in kinds.REGISTRATIONS:
             return bool(removed_backend(reviewed.reach, obj))
         # The cluster makes an aggregated role again if a member goes at the same moment.

@@ -49,6 +49,7 @@ class Selection(Picks):
     """What the targets chose, with what the rules need to know about it."""
 
     targets: list[Target] = field(default_factory=list)
+    namespace: str = ""  # In which a name on the command line is looked for.
     namespace_chosen: bool = True
     # What the target's hooks make. Picked or not, these are never someone else's.
     hooks: set[Ref] = field(default_factory=set)
@@ -156,11 +157,20 @@ class PlanContext:
                 index[account] |= parts
         return index
 
+    def rights(self, account: Ref) -> set[Ref]:
+        """The plan's bindings and roles that an account draws on, also through its groups."""
+        return {ref for each in subjects_for(account) for ref in self.rbac_by_subject.get(each, ())}
+
+    @cached_property
+    def provisioners(self) -> list[Obj]:
+        """The plan's workloads that are storage drivers, or are expressly let delete volumes."""
+        able = {w.ref for w, g in self.grantees(kinds.VOLUME, "") if g.explicit and g.deletes}
+        return [w for w in self.workloads if w.ref in able or infrastructure.is_storage_driver(w)]
+
     def parts(self, workload: Obj) -> set[Ref]:
         """What a workload's Pods need of the plan's objects, RBAC included."""
         found = {use.ref for use in workloads.uses(workload) if use.ref in self.reach}
-        for subject in subjects_for(workloads.account(workload)):
-            found.update(self.rbac_by_subject.get(subject, ()))
+        found |= self.rights(workloads.account(workload))
         if workload.ref.gk == kinds.STATEFUL_SET:
             claims = workloads.claims_of(self.snapshot, workload)
             found.update(claim.ref for claim in claims if claim.ref in self.reach)

@@ -29,8 +29,8 @@ from teardown.planner.rules.registry import RISK_RULES
 from teardown.planner.rules.results import RuleResults
 from teardown.planner.rules.risks.unseen import unseen
 
-# A survey's lists are not taken at one instant, and may miss what is made between them.
-_SURVEY_SECONDS = 5
+# A survey's lists are not taken at one instant, and timestamps are whole seconds.
+_MARGIN = 5
 
 
 def draw(
@@ -52,13 +52,14 @@ class Verdict(NamedTuple):
 class Review:
     """A checked plan, which can judge a later snapshot by what it showed."""
 
-    def __init__(self, results: RuleResults) -> None:
+    def __init__(self, results: RuleResults, seconds: float = 0) -> None:
+        """`seconds` is how long the survey took."""
         self._context = context = results.context
         self.snapshot, self.mark = context.snapshot, context.selection.mark
         self.plan = Assembly(results).plan()
         invariants.check(self.plan, context)
         objects = self.snapshot.by_ref.values()
-        since = max((obj.created for obj in objects), default=0) - _SURVEY_SECONDS
+        since = max((obj.created for obj in objects), default=0) - seconds - _MARGIN
         recent = (
             obj.uid for obj in objects if obj.created >= since and obj.ref not in context.reach
         )
@@ -124,7 +125,7 @@ class Review:
             snapshot, Focus(uids, self.consent.uids, self.consent.is_new, are_gone=True)
         )
         found = (snapshot.by_ref[ref] for ref in (*comparison.unreviewed, *now.reach.kept))
-        back = [obj for obj in found if obj.ref in uids and not provenance.is_cluster_made(obj)]
+        back = [o for o in found if o.ref in uids and not provenance.is_cluster_made(o)]
         objections = [came_back(snapshot, obj) for obj in back] or [
             Cause(Code.NEWCOMER, f"{words.describe(refs)} ({why}) depended on what has gone.")
             for (why, _), refs in grouped(comparison.unreviewed).items()

@@ -1,6 +1,7 @@
 """Plans, and looks at the cluster again whenever a plan may no longer fit it."""
 
 import asyncio
+import math
 import time
 from collections.abc import Collection
 from functools import partial
@@ -50,7 +51,8 @@ class Judge:
             )
         selection = await select(survey, targets, options, earlier.plan if earlier else None)
         recipes = recipes_in_force(targets, options)
-        review = Review(await survey.settle(partial(draw, selection, options, recipes)))
+        results = await survey.settle(partial(draw, selection, options, recipes))
+        review = Review(results, math.floor(time.time() - survey.snapshot.now))
         judge = cls(survey, targets, review)
         if earlier:
             changes = await survey.settle(partial(review.changes_since, earlier))

@@ -10,9 +10,8 @@ from teardown.cluster.api import Policy
 from teardown.cluster.errors import ApiError
 from teardown.model import kinds
 from teardown.model.actions import Item, Mode, Remove
-from teardown.model.causes import Cause, Code
 from teardown.model.events import Gone, Notice, Terminating
-from teardown.model.objects import Obj, Owner
+from teardown.model.objects import Identity, Obj, Owner
 from teardown.model.refs import GroupKind
 from teardown.planner.review import Verdict
 from teardown.run.state import Blocked, RunState, each
@@ -20,6 +19,7 @@ from teardown.run.writing import Admission
 
 # After this many, an object that never holds still is deleted by its UID alone.
 _MOST_CONFLICTS = 5
+_VERDICT_SECONDS = 0.5
 
 
 class Remover:
@@ -28,6 +28,7 @@ class Remover:
     def __init__(self, run: RunState, admission: Admission) -> None:
         self._run = run
         self._admission = admission
+        self._first_sent: dict[Identity, float] = {}
         self._owner_reads: dict[str, asyncio.Task[Obj | None]] = {}
         # No kind fills the queue of requests, so that all their controllers have work.
         self._turns: dict[GroupKind, asyncio.Semaphore] = defaultdict(
@@ -36,6 +37,10 @@ class Remover:
 
     async def act_on(self, step: int, verdict: Verdict) -> None:
         """Stops at the judge's objections. Otherwise removes the strays that it found."""
+        self._heed(verdict)
+        await each(self.remove_unplanned(step, [obj], mode) for obj, mode in verdict.strays)
+
+    def _heed(self, verdict: Verdict) -> None:
         if verdict.objections:
             raise Blocked(*verdict.objections)
         for obj in verdict.current:
@@ -43,7 +48,9 @@ class Remover:
         for obj in verdict.dependents:
             for owner in obj.owners:
                 self._run.late_dependents[owner.uid][obj.ref] = obj
-        await each(self.remove_unplanned(step, [obj], mode) for obj, mode in verdict.strays)
+
+    async def _judge_again(self, obj: Obj) -> None:
+        self._heed(await self._run.judge.before(Remove(items=(Item(*obj.id),))))
 
     async def remove_all(
         self, step: int, objects: list[Obj], mode: Mode, policy: Policy = "Background"
@@ -106,7 +113,7 @@ class Remover:
                     return None
             else:
                 exact = mode == Mode.OWNED or conflicts < _MOST_CONFLICTS
-                send = partial(self._send, obj, exact, policy)
+                send = partial(self._send, obj, exact, policy, mode)
                 try:
                     return await self._admission.write(obj.ref, "delete", send)
                 except ApiError as error:
@@ -114,7 +121,7 @@ class Remover:
                         return obj  # The collector will do it.
                     if error.status != 409 or (not exact and conflicts > _MOST_CONFLICTS):
                         summary = f"Could not delete {obj.ref}"
-                        raise Blocked(Cause(Code.ERROR, summary, obj.ref, (str(error),))) from None
+                        raise await self._admission.failure(obj.ref, summary, error) from None
             conflicts += 1
             obj = await run.reread(obj)
             # Most conflicts are only a change of status. That is how a claim binds, though.
@@ -123,15 +130,26 @@ class Remover:
                 and not obj.terminating
                 and (cascade.holds_data(obj.ref) or run.judge.review.keep_reason(obj))
             ):
-                verdict = await run.judge.before(Remove(items=(Item(*obj.id),)))
-                if verdict.objections:
-                    raise Blocked(*verdict.objections)
+                await self._judge_again(obj)
         return obj
 
-    async def _send(self, obj: Obj, exact: bool, policy: Policy) -> Obj | None:
+    async def _send(self, obj: Obj, exact: bool, policy: Policy, mode: Mode) -> Obj | None:
+        async def keep_verdict_fresh() -> None:
+            """A delete that was held up must not land on what has appeared meanwhile."""
+            since = self._first_sent.setdefault(obj.id, time.monotonic())
+            if mode == Mode.DELETE and time.monotonic() - since > _VERDICT_SECONDS:
+                await self._judge_again(obj)
+                self._first_sent[obj.id] = time.monotonic()
+
         async with self._turns[obj.ref.gk]:
-            version = obj.resource_version if exact else ""
-            return await self._run.api.delete(obj.ref, obj.uid, version=version, policy=policy)
+            await keep_verdict_fresh()
+            return await self._run.api.delete(
+                obj.ref,
+                obj.uid,
+                version=obj.resource_version if exact else "",
+                policy=policy,
+                before_retry=keep_verdict_fresh,
+            )
 
     async def _is_ownerless(self, obj: Obj) -> bool:
         """Whether every owner that it has now is gone."""

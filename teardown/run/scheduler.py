@@ -7,7 +7,7 @@ from typing import Any
 
 from teardown.model.causes import Cause, Code
 from teardown.model.errors import Outcome, TeardownError
-from teardown.model.events import Emit, Finished, Started
+from teardown.model.events import Emit, Finished, Notice, Started
 from teardown.model.plan import After, Step
 from teardown.run.actions.fence import lift_abandoned
 from teardown.run.executor import Executor
@@ -20,6 +20,7 @@ from teardown.run.verification import verify
 
 # For each of: writes in flight, undoing what is temporary, and the last diagnosis.
 _WIND_DOWN = 10.0
+_LAST_LIST = 1.0
 
 
 class Scheduler:
@@ -41,6 +42,7 @@ class Scheduler:
         """`interrupt` gives the number of a signal that asks the run to stop."""
         run = self._run
         run.api.http.retries.be_patient()
+        run.api.http.delays.say = lambda text: run.emit(Notice(text))
         work = asyncio.create_task(self._work())
         helpers = [
             asyncio.create_task(job)
@@ -81,6 +83,10 @@ class Scheduler:
 
     async def _wind_down(self, tasks: list[asyncio.Task[None] | asyncio.Task[bool]]) -> None:
         async with self._run.api.http.writes_stopped(_WIND_DOWN):
+            # What has gone unnoticed must not be reported as left.
+            with suppress(TeardownError, TimeoutError):
+                await asyncio.wait_for(self._run.tracker.refresh(), _LAST_LIST)
+                await asyncio.sleep(0.01)
             for task in tasks:
                 task.cancel()
         # Cancelled steps still undo what is temporary.

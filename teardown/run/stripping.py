@@ -5,11 +5,10 @@ from functools import partial
 from typing import NamedTuple
 
 from teardown.analysis.liveness import Liveness, State
-from teardown.analysis.provenance import is_cluster_made
+from teardown.analysis.provenance import is_platform_made
 from teardown.cluster.api import finalizer_removal
 from teardown.cluster.errors import ApiError
 from teardown.model import kinds
-from teardown.model.causes import Cause, Code
 from teardown.model.conventions import NEVER_FORCED, is_built_in_finalizer
 from teardown.model.events import Stripped
 from teardown.model.objects import Identity, Obj
@@ -17,7 +16,14 @@ from teardown.model.snapshot import Check, Snapshot
 from teardown.run.state import Blocked, RunState, each
 from teardown.run.writing import Admission
 
-_CLUSTER_MADE = (kinds.ACCOUNT, kinds.CONFIG_MAP, kinds.ROLE_BINDING, kinds.ENDPOINTS)
+_CLUSTER_MADE = (
+    kinds.ACCOUNT,
+    kinds.SECRET,
+    kinds.QUOTA,
+    kinds.CONFIG_MAP,
+    kinds.ROLE_BINDING,
+    kinds.ENDPOINTS,
+)
 
 
 class _Suspect(NamedTuple):
@@ -69,7 +75,7 @@ class Stripper:
                 o
                 for gk in _CLUSTER_MADE
                 for o in snapshot.objects(Check.HINT, gk, namespace)
-                if is_cluster_made(o)
+                if is_platform_made(snapshot, o)
             )
         for obj in ours:
             for name in obj.finalizers if obj.terminating else ():
@@ -101,13 +107,9 @@ class Stripper:
             except ApiError as error:
                 live = await run.reread(obj)
                 if live and live.resource_version == obj.resource_version:
-                    cause = Cause(
-                        Code.ERROR,
-                        f"Could not remove {name} from {obj.ref}",
-                        obj.ref,
-                        (str(error),),
-                    )
-                    run.tracker.abandon(obj.id, Blocked(cause))
+                    summary = f"Could not remove {name} from {obj.ref}"
+                    failure = await self._admission.failure(obj.ref, summary, error)
+                    run.tracker.abandon(obj.id, failure)
                 elif live is None or name not in live.finalizers:
                     run.emit(Stripped(obj.ref, name))  # The reply was lost, or may have been.
                 return None

@@ -10,7 +10,7 @@ from teardown.analysis.controllers import Controllers
 from teardown.diagnose.tree import Diagnosis, alike
 from teardown.model.causes import Cause, Code
 from teardown.model.errors import TeardownError
-from teardown.model.events import Waiting
+from teardown.model.events import Notice, Waiting
 from teardown.model.objects import Obj
 from teardown.model.refs import Ref
 from teardown.model.snapshot import Snapshot
@@ -19,9 +19,15 @@ from teardown.run.stripping import Stripper
 from teardown.run.writing import Admission
 
 _FIRST_LOOK = 2.0
+_QUICKEST_LOOK = 0.5
 _SLOWEST_LOOK = 10.0
 # Long enough for a restarting backend to return, and for a namespace to be emptied.
 _OUTSIDE_PATIENCE = 6.0
+# Only someone outside the run can clear these, and they get `--stale-after` to do so.
+_STANDSTILLS = {Code.CONTROLLER_ABSENT, Code.CONTROLLER_DOWN, Code.CONTROLLER_BARRED}
+_STANDSTILLS |= {Code.NO_PROVISIONER, Code.UNREADY_NODE, Code.IN_USE}
+_STANDSTILLS |= {Code.DENIED, Code.QUOTA, Code.INVALID}
+_REMOVABLE = {Code.DEAD_APISERVICE, Code.IN_USE}
 
 
 class Supervisor:
@@ -31,14 +37,16 @@ class Supervisor:
         self._run = run
         self._admission = admission
         self._stripper = stripper
-        self._hopeless_since: dict[Ref, float] = {}
+        # When to give up on each group of objects, unless what is seen of it changes.
+        self._deadlines: dict[Ref, tuple[object, float]] = {}
         self.causes: tuple[Cause, ...] = ()
 
     async def explain_waits(self) -> None:
         run, pause = self._run, _FIRST_LOOK
         while True:
             earlier = set(run.pending)
-            await asyncio.sleep(_FIRST_LOOK if self._hopeless_since else pause)
+            due = (deadline - time.monotonic() for _, deadline in self._deadlines.values())
+            await asyncio.sleep(min(pause, max(min(due, default=pause), _QUICKEST_LOOK)))
             slow = [
                 obj for obj in run.pending.values() if obj.id in earlier or pause == _FIRST_LOOK
             ]
@@ -69,20 +77,47 @@ class Supervisor:
     async def _act(self, snapshot: Snapshot, slow: list[Obj]) -> None:
         run, now = self._run, time.monotonic()
         groups = {group[0].ref: group for group in alike(slow)}
-        earlier, self._hopeless_since = self._hopeless_since, {}
+        earlier, self._deadlines = self._deadlines, {}
+        if any(snapshot.is_absent(ref) for ref in groups):
+            await run.tracker.refresh()
         for cause in self.causes:
             own = list(self._own_dead_webhooks(snapshot, cause))
             for webhook in own:
                 await self._admission.disarm(webhook)
-            planned = any(
-                leaf.ref in run.consent.shown and leaf.code == Code.DEAD_APISERVICE
-                for leaf in cause.leaves()
-            )
-            hopeless = (cause.outside and not own and not planned) or self._is_stranded(cause)
-            if hopeless and cause.ref in groups:
-                self._hopeless_since[cause.ref] = since = earlier.get(cause.ref, now)
-                for obj in groups[cause.ref] if now - since >= _OUTSIDE_PATIENCE else ():
+            await self._end_owner_cycle(snapshot, cause)
+            patience = None if own or cause.ref is None else self._patience(cause)
+            if patience is not None and cause.ref in groups:
+                # Any write shows that something is at work, but not on what is out of reach.
+                version = "" if cause.outside else snapshot.by_ref[cause.ref].resource_version
+                seen = version, [(leaf.code, leaf.ref) for leaf in cause.leaves()], cause.similar
+                before, deadline = earlier.get(cause.ref, (None, 0.0))
+                deadline = deadline if before == seen else now + patience
+                self._deadlines[cause.ref] = seen, deadline
+                for obj in groups[cause.ref] if now >= deadline else ():
                     run.tracker.abandon(obj.id, Blocked(cause))
+
+    def _patience(self, cause: Cause) -> float | None:
+        """For how long to bear a cause. None means that waiting may well clear it."""
+        leaves, stale_after = cause.leaves(), self._run.plan.options.stale_after
+        shown = self._run.consent.shown
+        # The run itself may be about to remove what is in the way.
+        if any(leaf.ref in shown and leaf.code in _REMOVABLE for leaf in leaves):
+            return None
+        if cause.outside or self._is_stranded(cause):
+            return _OUTSIDE_PATIENCE
+        if not all(leaf.outside or leaf.code in _STANDSTILLS for leaf in leaves):
+            return None
+        # Stripping has a clock of its own, and gets its turn first.
+        return 2 * stale_after + _SLOWEST_LOOK if self._stripper.wanted else stale_after
+
+    async def _end_owner_cycle(self, snapshot: Snapshot, cause: Cause) -> None:
+        """A background delete takes back the wait for dependents, and skips no cleanup."""
+        for leaf in (leaf for leaf in cause.leaves() if leaf.code == Code.OWNER_CYCLE):
+            obj = snapshot.by_ref.get(leaf.ref) if leaf.ref else None
+            if obj and obj.id in self._run.consent.ours:
+                await self._run.api.delete(obj.ref, obj.uid, version=obj.resource_version)
+                self._run.emit(Notice(f"Deleted {obj.ref} in the background: {leaf.summary}."))
+                return
 
     def _is_stranded(self, cause: Cause) -> bool:
         """The order had to give way, and this run removed the controller that it waits for."""

@@ -12,7 +12,7 @@ from teardown.analysis import registrations
 from teardown.analysis.registrations import Webhook
 from teardown.cluster.api import finalizer_removal
 from teardown.cluster.errors import ApiError
-from teardown.diagnose.admission import dead_webhook, denial
+from teardown.diagnose import refusals
 from teardown.model.causes import Cause, Code
 from teardown.model.conventions import custom_finalizers
 from teardown.model.events import Notice, Stripped
@@ -41,6 +41,7 @@ class Admission:
         self._run = run
         self._lock = asyncio.Lock()
         self._examined: dict[str, tuple[float, Cause | None]] = {}
+        self._traces: dict[object, asyncio.Task[Cause]] = {}
         self._disarmed: dict[str, float] = {}
 
     async def write(self, ref: Ref, verb: str, attempt: Callable[[], Awaitable[T]]) -> T:
@@ -52,15 +53,30 @@ class Admission:
                 if not (error.denied or error.dead_webhook):
                     raise
                 failing_since = failing_since or time.monotonic()
-                if cause := await self._obstacle(error, time.monotonic() - failing_since):
+                if cause := await self._obstacle(ref, error, time.monotonic() - failing_since):
                     summary = f"Could not {verb} {ref}"
                     raise Blocked(Cause(Code.BLOCKED, summary, ref, causes=(cause,))) from None
             await asyncio.sleep(_PAUSE)
 
-    async def _obstacle(self, error: ApiError, waited: float) -> Cause | None:
+    async def traced(self, ref: Ref, error: ApiError) -> Cause:
+        """The source of a refusal. Objects of a kind are refused alike, and share one look."""
+        key = ref.gk, ref.namespace, str(error).replace(ref.name, "")
+        if key not in self._traces:
+            tracing = partial(refusals.traced, ref=ref, message=str(error))
+            self._traces[key] = asyncio.create_task(self._run.survey.afresh().settle(tracing))
+        return await asyncio.shield(self._traces[key])
+
+    async def failure(self, ref: Ref, summary: str, error: ApiError) -> Blocked:
+        if error.refused:
+            return Blocked(
+                Cause(Code.BLOCKED, summary, ref, causes=(await self.traced(ref, error),))
+            )
+        return Blocked(Cause(Code.ERROR, summary, ref, (str(error),)))
+
+    async def _obstacle(self, ref: Ref, error: ApiError, waited: float) -> Cause | None:
         name = error.dead_webhook
         if name is None:
-            return denial(str(error)) if waited >= _DENIAL_PATIENCE else None
+            return await self.traced(ref, error) if waited >= _DENIAL_PATIENCE else None
         async with self._lock:
             examined_at, cause = self._examined.get(name, (0.0, None))
             if time.monotonic() - examined_at > 1:
@@ -78,12 +94,10 @@ class Admission:
             return [(hook, registrations.outage(snapshot, hook.service)) for hook in found]
 
         survey = self._run.survey.afresh()
-        cause: Cause | None = Cause(
-            Code.DEAD_WEBHOOK, f"webhook {name} does not answer", evidence=(message,), outside=True
-        )
+        cause = refusals.unseen_webhook(name, message)
         for webhook, outage in await survey.settle(named):
             if not self._run.judge.review.is_own_registration(webhook.config):
-                cause = dead_webhook(survey.snapshot, webhook, outage or message)
+                cause = refusals.dead_webhook(survey.snapshot, webhook, outage or message)
             else:
                 if outage or keeps_failing:
                     await self.disarm(webhook)
@@ -132,7 +146,7 @@ class Editor:
                 raced = current is None or current.resource_version != before.resource_version
                 if not (raced and error.status in (404, 409, 422) and attempt < _ATTEMPTS):
                     summary = f"Could not update {obj.ref}"
-                    raise Blocked(Cause(Code.ERROR, summary, obj.ref, (str(error),))) from None
+                    raise await self._admission.failure(obj.ref, summary, error) from None
         return current
 
     async def remove_finalizers(self, obj: Obj, patterns: Collection[str]) -> None:

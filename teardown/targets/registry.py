@@ -37,7 +37,9 @@ async def select(
     survey: Survey, targets: Targets, options: Options, earlier: Plan | None
 ) -> Selection:
     """`earlier` is a plan made from the same request, which may have been run in part."""
-    selection = Selection(rules=[managed], namespace_chosen=targets.namespace_chosen)
+    selection = Selection(
+        rules=[managed], namespace=targets.namespace, namespace_chosen=targets.namespace_chosen
+    )
     for add in SELECTORS:
         await add(survey, targets, options, selection)
     _name_mark(targets, options, selection)
@@ -57,9 +59,9 @@ def _name_mark(targets: Targets, options: Options, selection: Selection) -> None
         targets.recipes,
     )
     placed = (targets.selectors, targets.releases, targets.operators, targets.apps)
-    is_placed = any(placed) and not targets.all_namespaces
-    named = sorted({r for t in selection.targets for r in t.refs} & selection.repeatable)
-    request = msgspec.json.encode((named, wide, placed, targets.namespace if is_placed else ""))
+    # As written, since a name cannot be resolved once a run has removed its kind.
+    named = sorted(set(targets.names)), sorted(set(targets.listed))
+    request = msgspec.json.encode((named, wide, placed, targets.namespace))
     selection.mark = hashlib.sha256(request).hexdigest()[:20]
     if any(wide) or options.instances:
         selection.mark_scopes.add(EVERYWHERE)

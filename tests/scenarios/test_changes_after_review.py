@@ -1,6 +1,7 @@
 """Consent covers what was reviewed, not what the cluster has become since."""
 
 import threading
+import time
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -158,3 +159,81 @@ def test_the_pod_of_a_rollout_amid_the_survey_is_awaited(cluster, cli):
     with amid_the_survey(cluster, "replicasets", roll) as kubeconfig:
         cli("apply", "deploy/web", "-n", ns, *RUN, kubeconfig=kubeconfig, expect=0)
         assert cluster.list("Pod", ns) == []
+
+
+def test_what_a_person_makes_for_the_target_after_the_review_is_no_churn(cluster, cli, tmp_path):
+    ns, saved = cluster.namespace(), tmp_path / "saved.plan"
+    owner, target = operand(cluster, ns)
+    cli("plan", *target, "--out", saved, expect=0)
+    secret = cluster.apply(m.secret("by-hand", ns, {"a": "b"}), manager="kubectl-create")
+    adopt(cluster, owner, secret)
+
+    cli("apply", saved, *RUN, expect=3)
+    assert_intact(cluster, secret)
+
+
+def test_a_delete_that_is_retried_is_judged_again(cluster, cli):
+    ns = cluster.namespace()
+    owner, target = operand(cluster, ns)
+    tried, mended = threading.Event(), threading.Event()
+
+    def fail_deletes(request):
+        if request.is_write and not mended.is_set():
+            tried.set()
+            return 503
+        return None
+
+    with relayed(cluster, fail_deletes) as (kubeconfig, _):
+        run = cli.start("apply", *target, *RUN, kubeconfig=kubeconfig)
+        assert tried.wait(20)
+        claim, _ = stored_data(cluster, ns, owners=[owner], annotations=KEEP)
+        time.sleep(1)
+        mended.set()
+        run.wait(expect=1)
+    assert_intact(cluster, owner, claim)
+
+
+def test_dependents_made_during_a_cleanup_are_gone_at_exit_0(cluster, cli):
+    ns, hold = cluster.namespace(), f"{cluster.group}/hold"
+    owner, target = operand(cluster, ns, finalizers=[hold])
+    run = cli.start("apply", *target, *RUN)
+    cluster.wait_until(lambda: is_terminating(cluster.get(owner)))
+    late = [m.pod("cleanup", ns, shutdown=2, owners=[owner]), m.role(ns, [], owners=[owner])]
+    cluster.apply(late, manager="database-operator")
+    cluster.remove_finalizer(cluster.get(owner), hold)
+
+    run.wait(expect=0)
+    assert not any(map(cluster.get, late))
+
+
+def test_the_job_of_an_outside_controllers_cleanup_goes_with_the_namespace(cluster, cli):
+    home, ns, hold = cluster.namespace("home"), cluster.namespace(), f"{cluster.group}/hold"
+    rules = [m.rule(cluster.group, "databases"), m.rule("batch", "jobs", MANAGE)]
+    cluster.apply(operator(home, rules, "database-operator")[0], manager="kubectl")
+    owner, _ = operand(cluster, ns, finalizers=[hold])
+    run = cli.start("apply", f"ns/{ns}", *RUN)
+    cluster.wait_until(lambda: is_terminating(cluster.get(owner)))
+    cluster.apply(m.job("cleanup", ns), manager="database-operator")
+    cluster.remove_finalizer(cluster.get(owner), hold)
+
+    run.wait(expect=0)
+    assert not cluster.get(m.namespace(ns))
+
+
+def test_a_pod_made_during_a_slow_survey_is_churn(cluster, cli):
+    ns, delayed = cluster.namespace(), threading.Event()
+    web = cluster.apply(m.deployment("web", ns))
+    cluster.wait_ready(web)
+
+    def delay_one_list(request):
+        if request.path.endswith("/configmaps") and not delayed.is_set():
+            delayed.set()
+            time.sleep(1)
+            cluster.apply(m.deployment("web", ns, 2))
+            time.sleep(7)
+            cluster.apply(m.config_map("newest", ns))
+
+    with relayed(cluster, delay_one_list) as (kubeconfig, _):
+        result = cli("apply", "deploy/web", "-n", ns, *RUN, kubeconfig=kubeconfig, expect=0)
+    assert "Still waiting for the server" in result.stderr
+    assert not cluster.list("Pod", ns)

@@ -1,9 +1,12 @@
 """What the cluster would put back."""
 
+from contextlib import suppress
+
 import pytest
 
-from sandbox import binaries
+from sandbox import ApiError, binaries
 from sandbox import manifests as m
+from tests.support.operators import MANAGE, operator
 from tests.support.outcomes import RUN
 from tests.support.plans import plan
 
@@ -53,3 +56,20 @@ def test_what_the_api_server_maintains_is_protected(sandbox, cli, name, since):
         pytest.skip(f"It came with Kubernetes 1.{since}")
 
     assert "protected" in plan(cli, name, "-n", "kube-system", expect=3).risks
+
+
+def test_an_account_that_an_outside_controller_puts_back_goes_with_its_namespace(cluster, cli):
+    home, ns = cluster.namespace("home"), cluster.namespace()
+    parts, workload = operator(home, [m.rule("", "serviceaccounts", MANAGE)], "injector")
+    account = m.service_account("injected", ns)
+
+    def put_back(process):
+        with suppress(ApiError):
+            process.create(account)
+
+    cluster.apply(parts, manager="kubectl")
+    cluster.controller(workload).every(0.02, put_back).start()
+    cluster.wait_until(lambda: cluster.get(account))
+
+    cli("apply", f"ns/{ns}", *RUN, expect=0)
+    assert not cluster.get(m.namespace(ns))

@@ -1,5 +1,7 @@
 """A rerun finds what the first run left lingering, though its owner has gone."""
 
+import pytest
+
 from sandbox import manifests as m
 from tests.support.outcomes import RUN, summary
 from tests.support.owners import operand
@@ -67,3 +69,17 @@ def test_the_volume_of_a_namespace_however_long_ago_it_was_released(cluster, cli
     cluster.patch(volume, {"status": long_ago}, "status")
 
     assert f"PersistentVolume/{cluster.name('data')}" in left(cli, *target)
+
+
+@pytest.mark.parametrize("by_manifest", [True, False])
+def test_a_rerun_finds_dependents_after_their_owners_crd_has_gone(cluster, cli, by_manifest):
+    ns, crd = cluster.namespace(), m.crd(cluster.group, "Database")
+    owner, target = operand(cluster, ns)
+    cluster.apply(m.secret("stuck", ns, owners=[owner], finalizers=[f"{cluster.group}/hold"]))
+    args = (*target, f"crd/databases.{cluster.group}")
+    if by_manifest:
+        args = ("-f", cluster.manifest(crd, m.obj(crd, "db")), "-n", ns)
+
+    cli("apply", *args, "--yes", "--timeout=5s", expect=1)
+    cluster.wait_gone(crd)
+    assert "Secret" in cli("apply", *args, "--yes", "--timeout=2s", expect=1).stdout

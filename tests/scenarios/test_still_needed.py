@@ -65,3 +65,16 @@ def test_the_review_offers_to_strip_a_finalizer_that_has_no_controller(cluster, 
 
     assert result.code in (0, 3)
     assert f"{cluster.group}/close" in result.stdout and "--strip-finalizers" in result.stdout
+
+
+def test_a_role_and_its_binding_for_an_outside_account_may_go_in_separate_steps(cluster, cli):
+    ns, home, wave = cluster.namespace(), cluster.namespace("home"), "argocd.argoproj.io/sync-wave"
+    account = m.service_account("scraper", home)
+    cluster.apply([account, m.deployment("scraper", home, account="scraper")])
+    role = m.role("scrape", [m.rule("", "pods", "get list")], ns, annotations={wave: "1"})
+    first = m.config_map("first", ns, annotations={wave: "2"})
+    app = [first, role, m.binding("scrape", role, account, ns)]
+    cluster.apply(app, manager="kubectl")
+
+    cli("apply", "-f", cluster.manifest(app), *RUN, expect=0)
+    assert not any(map(cluster.get, app))

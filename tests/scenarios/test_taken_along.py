@@ -4,8 +4,16 @@ import pytest
 
 from sandbox import manifests as m
 from tests.support.outcomes import RUN, assert_intact, refusals
+from tests.support.owners import KEEP
 from tests.support.plans import plan
-from tests.support.storage import snapshot
+from tests.support.storage import (
+    claim_for,
+    snapshot,
+    start_provisioner,
+    stored_data,
+    volume_for,
+    wait_phase,
+)
 
 
 @pytest.fixture
@@ -64,3 +72,24 @@ def test_a_cluster_scoped_object_goes_with_the_config_map_or_secret_that_owns_it
     cli("apply", "cm/root", "secret/root", "-n", ns, *RUN, expect=0)
 
     assert cluster.existing(strays) == []
+
+
+def test_a_kept_dependent_of_a_volume_survives_it(cluster, cli):
+    ns, other = cluster.namespace(), cluster.namespace("other")
+    _, volume = stored_data(cluster, ns)
+    start_provisioner(cluster)
+    key = cluster.apply(m.secret("key", other, owners=[cluster.get(volume)], annotations=KEEP))
+
+    cli("apply", "pvc/data", "-n", ns, "--allow", "volume-data", *RUN, expect=0)
+    assert not cluster.get(key)["metadata"].get("ownerReferences")
+
+
+def test_a_volume_that_a_pending_claim_only_asks_for_stays(cluster, cli):
+    ns, volume = cluster.namespace(), cluster.apply(volume_for(cluster))
+    wait_phase(cluster, volume, "Available")
+    claim = claim_for(cluster, ns)
+    claim["spec"]["resources"] = {"requests": {"storage": "9Gi"}}
+    cluster.apply(claim)
+
+    cli("apply", "pvc/data", "-n", ns, *RUN, expect=0)
+    assert_intact(cluster, volume)

@@ -4,9 +4,9 @@ from sandbox import manifests as m
 from tests.support.faults import relayed
 from tests.support.operators import operator
 from tests.support.outcomes import RUN, assert_intact, refusals
-from tests.support.owners import operand
+from tests.support.owners import adopt, operand
 from tests.support.plans import plan
-from tests.support.storage import stored_data
+from tests.support.storage import snapshot, stored_data
 from tests.support.users import blind_to, master_of
 
 
@@ -67,3 +67,43 @@ def test_a_user_of_one_namespace_is_told_that_not_everything_was_checked(cluster
     planned = plan(cli, "deploy/operator", kubeconfig=limited, expect=None)
 
     assert planned.risks or planned.document["notes"]
+
+
+def assert_refused_as_unseen(cluster, cli, hidden, *target):
+    kubeconfig = cluster.kubeconfig(blind_to(cluster, hidden))
+    user = cluster.name("blind")
+    assert "unseen" in refusals(cluster, cli, *target, user=user, kubeconfig=kubeconfig)
+
+
+def test_a_custom_resource_may_own_a_snapshot_that_cannot_be_listed(cluster, cli):
+    ns = cluster.namespace()
+    owner, target = operand(cluster, ns)
+    adopt(cluster, owner, snapshot(cluster, ns, "nightly", "Delete")[0])
+    assert_refused_as_unseen(cluster, cli, "snapshot.storage.k8s.io", *target)
+
+
+def test_a_cluster_scoped_resource_may_own_a_namespace_that_cannot_be_listed(cluster, cli):
+    crd = m.crd(cluster.group, "Tenant", namespaced=False)
+    _, tenant = cluster.apply([crd, m.obj(crd, "shop")])
+    cluster.namespace(owners=[tenant])
+    assert_refused_as_unseen(cluster, cli, "namespaces", f"tenants.{cluster.group}/shop")
+
+
+def test_a_deployment_may_own_a_claim_through_a_kind_that_cannot_be_listed(cluster, cli):
+    ns, crd = cluster.namespace(), m.crd(f"hidden.{cluster.group}", "Shard")
+    web = cluster.apply(m.deployment("web", ns))
+    _, shard = cluster.apply([crd, m.obj(crd, "shard", ns, owners=[web])])
+    stored_data(cluster, ns, owners=[shard])
+    assert_refused_as_unseen(cluster, cli, crd["spec"]["group"], "deploy/web", "-n", ns)
+
+
+def test_an_editor_removes_an_app_beside_a_claim_whose_owner_is_out_of_sight(cluster, cli):
+    ns, crd = cluster.namespace(), m.crd(f"monitoring.{cluster.group}", "Monitor")
+    stored_data(cluster, ns, owners=[operand(cluster, ns)[0]])
+    role = m.role("monitors", [m.rule(crd["spec"]["group"], "*", "*")], ns)
+    bindings = [m.binding("monitors", role, "editor", ns), m.binding("edit", "edit", "editor", ns)]
+    app = [m.deployment("web", ns), m.obj(crd, "web", ns)]
+    cluster.apply([crd, role, *bindings, *app])
+
+    found = plan(cli, "-f", cluster.manifest(app), kubeconfig=cluster.kubeconfig("editor"))
+    assert not found.risks

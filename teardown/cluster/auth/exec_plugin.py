@@ -12,7 +12,8 @@ import re
 import signal
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
@@ -22,6 +23,7 @@ from msgspec import Struct
 from teardown.cluster.auth.identity import Identity, bearer, renewal_time
 from teardown.cluster.kubeconfig import Cluster, Plugin
 from teardown.model.errors import BadInput, TeardownError
+from teardown.parsing.documents import load_document
 
 UNATTENDED_SECONDS = 60.0
 # Long enough for a person to log in through a browser.
@@ -62,8 +64,10 @@ class ExecPlugin:
     async def renew(self) -> Identity:
         output = await self._run()
         try:
-            reply = msgspec.json.decode(output, type=_Reply)
-        except (msgspec.DecodeError, UnicodeError) as error:
+            reply = msgspec.convert(load_document(output, "", last_key_wins=True), _Reply)
+        except BadInput:  # Its message could quote the token.
+            raise self._failure("did not print an ExecCredential, in JSON or YAML") from None
+        except msgspec.ValidationError as error:
             raise self._failure(f"did not print an ExecCredential: {error}") from None
         if reply.api_version != self._plugin.api_version:
             raise self._failure(f"did not answer in {self._plugin.api_version}, as configured")
@@ -85,10 +89,18 @@ class ExecPlugin:
             raise self._failure("needs a terminal on standard input (interactiveMode: Always)")
         # A person has to see a login prompt as it is printed.
         attended = interactive or (sys.stderr is not None and sys.stderr.isatty())
+        with _collected() as (pipe, stderr):
+            process = await self._start(interactive, None if attended else pipe)
+            output = await self._output(process, attended)
+        if process.returncode:
+            said = self._masked(stderr.decode(errors="replace"))
+            raise self._failure(f"failed with exit code {process.returncode}", said, hint=True)
+        return output
+
+    async def _output(self, process: asyncio.subprocess.Process, attended: bool) -> bytes:
         limit = ATTENDED_SECONDS if attended else UNATTENDED_SECONDS
-        process = await self._start(interactive, attended)
         try:
-            output, stderr = await asyncio.wait_for(process.communicate(), limit)
+            output, _ = await asyncio.wait_for(process.communicate(), limit)
         except (TimeoutError, asyncio.CancelledError) as error:
             with suppress(ProcessLookupError):
                 (os.kill if attended else os.killpg)(process.pid, signal.SIGKILL)
@@ -97,12 +109,9 @@ class ExecPlugin:
             if isinstance(error, TimeoutError):
                 raise self._failure(f"gave no answer in {limit:g} s; log in first") from None
             raise
-        if process.returncode:
-            said = self._masked((stderr or b"").decode(errors="replace"))
-            raise self._failure(f"failed with exit code {process.returncode}", said, hint=True)
         return output
 
-    async def _start(self, interactive: bool, attended: bool) -> asyncio.subprocess.Process:
+    async def _start(self, interactive: bool, stderr: int | None) -> asyncio.subprocess.Process:
         plugin = self._plugin
         request = {
             "apiVersion": plugin.api_version,
@@ -118,8 +127,8 @@ class ExecPlugin:
                 env=os.environ | variables,
                 stdin=None if interactive else DEVNULL,
                 stdout=PIPE,
-                stderr=None if attended else PIPE,
-                start_new_session=not attended,
+                stderr=stderr,
+                start_new_session=stderr is not None,
             )
         except (OSError, ValueError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
@@ -136,6 +145,27 @@ class ExecPlugin:
         advice = self._plugin.install_hint.strip() if hint else ""
         lines = (f"the credential plugin {self._plugin.command} {what}", said, advice)
         return TeardownError("\n".join(filter(None, lines)))
+
+
+@contextmanager
+def _collected() -> Iterator[tuple[int, bytearray]]:
+    """A pipe, and what is written to it. Nothing waits for it to close: a daemon may hold it."""
+    loop, (source, pipe), text = asyncio.get_running_loop(), os.pipe(), bytearray()
+    os.set_blocking(source, False)
+
+    def drain() -> None:
+        with suppress(BlockingIOError):
+            while chunk := os.read(source, 65536):
+                text.extend(chunk)
+            loop.remove_reader(source)
+            os.close(source)
+
+    loop.add_reader(source, drain)
+    try:
+        yield pipe, text
+    finally:
+        os.close(pipe)
+        drain()
 
 
 def _cluster_info(cluster: Cluster, ca: bytes) -> dict[str, Any]:

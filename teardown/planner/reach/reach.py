@@ -80,7 +80,7 @@ class Reach:
         passes = (Reach._named_contents, Reach._dependents, *extensions, Reach._held, Reach._gated)
         while any(self._take(list(find(self))) for find in passes):
             pass
-        self._survey_around([r for r in self.entries if r.gk not in cascade.STORES])
+        self._survey_around(self.entries)
         self._ask_for_late_owners()
 
     def __contains__(self, ref: object) -> bool:
@@ -91,6 +91,10 @@ class Reach:
 
     def kinds(self) -> list[GroupKind]:
         return sorted(self._by_kind)
+
+    def goes(self, obj: Obj | None) -> bool:
+        """With a focus, the entries are only a part of the plan."""
+        return bool(obj and (obj.ref in self or (self.focus and obj.uid in self.focus.leaving)))
 
     def is_removed(self, ref: Ref) -> bool:
         """In the plan, or chosen by the target and gone already."""
@@ -125,13 +129,15 @@ class Reach:
                     scopes = namespaces if unseen else set()
             else:
                 # With a namespaced owner these are never collected, so only a plan deletes them.
-                wanted = anywhere or not (self.focus or kind.gk == kinds.NODE)
+                is_step = self.focus and not self.focus.are_gone
+                wanted = anywhere or not (is_step or kind.gk == kinds.NODE)
                 scopes = {EVERYWHERE} if wanted else set()
             for scope in scopes:
                 snapshot.note_gap(Check.DEPENDENTS, kind.gk, snapshot.unlisted(kind.gk, scope))
 
     def _survey_places(self, refs: Collection[Ref]) -> None:
-        """Lists where these objects were, and the Pods that a workload made at the last moment."""
+        """Lists where these objects were, and what may have been made for them at the end."""
+        self._survey_around([ref for ref in refs if kinds.is_custom(ref.group)])
         for gk, namespace in {(ref.gk, ref.namespace) for ref in refs}:
             made = (kinds.REPLICA_SET, kinds.JOB, kinds.POD) if gk in kinds.WORKLOADS else ()
             for each in (gk, *made):

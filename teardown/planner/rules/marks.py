@@ -31,7 +31,8 @@ def _is_findable(context: PlanContext, entry: Entry) -> bool:
     if entry.why not in (Why.DEPENDENT, Why.ALONG, Why.LEFTOVER) or ref.gk in kinds.REGISTRATIONS:
         return True
     *_, grandparent, parent, _ = None, *context.reach.chain(ref)
-    if parent in selection.repeatable:
+    served = context.snapshot.catalog.get(parent.gk) if parent else None
+    if parent in selection.repeatable and not (served and served.crd in context.reach):
         return entry.why == Why.DEPENDENT or ref.gk in cascade.STORES
     # The name of its ReplicaSet ties a Pod to its Deployment.
     is_replica = ref.gk == kinds.POD and "pod-template-hash" in entry.obj.labels

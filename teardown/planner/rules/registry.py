@@ -4,13 +4,14 @@ from teardown.planner.context import Rule
 from teardown.planner.rules import detaching
 from teardown.planner.rules.needs import (
     admission,
+    cleanup,
     containment,
     controllers,
     declared,
     run_time,
     usage,
 )
-from teardown.planner.rules.risks import in_use, obstacles, staying, stranded, taken_along
+from teardown.planner.rules.risks import hangs, in_use, staying, stranded, taken_along
 
 # What a deletion puts at risk. These run again just before each step.
 RISK_RULES: tuple[Rule, ...] = (
@@ -33,7 +34,10 @@ RULES: tuple[Rule, ...] = (
     controllers.no_late_children,
     usage.referrers_before_referents,
     usage.users_before_classes,
-    usage.volumes_before_drivers,
+    usage.pods_before_their_surroundings,
+    usage.callers_before_services,
+    cleanup.cleanups_before_their_rights,
+    cleanup.volumes_before_provisioners,
     usage.pods_before_network_plugins,
     usage.files_on_nodes,
     admission.guarded_before_guards,
@@ -47,7 +51,11 @@ RULES: tuple[Rule, ...] = (
     run_time.generated_crds,
     containment.records_last,
     detaching.unfenced,
-    obstacles.unserved_finalizers,
+    hangs.held_for_good,
+    hangs.unserved_finalizers,
+    hangs.unserved_volumes,
+    hangs.dead_webhooks,
+    hangs.unready_nodes,
     staying.named_but_staying,
     staying.misspelt_keeps,
     staying.unmatched_targets,

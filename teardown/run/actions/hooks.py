@@ -17,9 +17,12 @@ from teardown.model.conventions import HELM_HOOK, HOOK_ATTEMPT, phase_done
 from teardown.model.objects import Json, Obj
 from teardown.model.plan import Step
 from teardown.run.actions import hook_outcome
+from teardown.run.masking import masked, mounted_values
 from teardown.run.removal import Remover
 from teardown.run.state import Blocked, RunState
 from teardown.run.writing import Admission, Editor
+
+_SKIP_ADVICE = "--no-hooks goes on without the hooks, and without whatever they clean up."
 
 
 class _Overtaken(Exception):
@@ -44,7 +47,10 @@ class Hooks:
             pass
         except Blocked as error:
             secrets = action.secrets.content["values"] if action.secrets else []
-            raise Blocked(*(_masked(cause, secrets) for cause in error.causes)) from None
+            secrets = [*secrets, *await mounted_values(self._run.api, action.hooks)]
+            advice = _SKIP_ADVICE if action.phase else ""
+            causes = (replace(cause, warning=cause.warning or advice) for cause in error.causes)
+            raise Blocked(*(masked(cause, secrets) for cause in causes)) from None
         await self._clean_up([hook for hook in action.hooks if hook.delete_on_success], progress)
         for ref in reversed(action.leftovers):
             if (obj := await self._run.api.get(ref)) and self._is_disposable(obj):
@@ -166,13 +172,3 @@ class _Progress:
 def _is_under_way(obj: Obj, stamp: str) -> bool:
     stamped = obj.annotations.get(HOOK_ATTEMPT) == stamp
     return stamped and not obj.terminating and not hook_outcome.failure(obj)
-
-
-def _masked(cause: Cause, secrets: list[str]) -> Cause:
-    def mask(text: str) -> str:
-        for secret in sorted(secrets, key=len, reverse=True):
-            text = text.replace(secret, "***")
-        return text
-
-    causes = tuple(_masked(each, secrets) for each in cause.causes)
-    return replace(cause, evidence=tuple(map(mask, cause.evidence)), causes=causes)

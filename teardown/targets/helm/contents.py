@@ -34,6 +34,8 @@ _SHORTEST_TTL = 300
 class ChartHook(NamedTuple):
     hook: Hook
     stored: StoredHook
+    name: str  # Of the document, which for a List is not the object's.
+    is_listed_run: bool
 
 
 class Release:
@@ -94,13 +96,15 @@ class Release:
     def _hooks(self) -> list[list[ChartHook]]:
         with self._reading("hooks"):
             return [
-                [
-                    ChartHook(self._hook(manifest, stored), stored)
-                    for stored in revision.hooks
-                    for manifest in _manifests(stored.manifest)
-                ]
+                [each for stored in revision.hooks for each in self._chart_hooks(stored)]
                 for revision in self._revisions
             ]
+
+    def _chart_hooks(self, stored: StoredHook) -> Iterator[ChartHook]:
+        hooks = [self._hook(manifest, stored) for manifest in _manifests(stored.manifest)]
+        for hook in hooks:
+            is_run = bool(hooks[1:]) and hook.ref.gk in (kinds.JOB, kinds.POD)
+            yield ChartHook(hook, stored, stored.name if hooks[1:] else hook.ref.name, is_run)
 
     @cached_property
     def all_hooks(self) -> dict[Ref, ChartHook]:
@@ -108,9 +112,12 @@ class Release:
         return {each.hook.ref: each for hooks in reversed(self._hooks) for each in hooks}
 
     def hooks(self, event: str) -> list[Hook]:
-        """In Helm's order. It stores them by kind, which settles ties."""
+        """In Helm's order. It stores them by kind, which settles ties.
+
+        Helm makes all the items of a List before it waits for any, so those that run come last.
+        """
         chosen = [each for each in self._hooks[0] if event in each.stored.events]
-        chosen.sort(key=lambda each: (each.stored.weight, each.hook.ref.name))
+        chosen.sort(key=lambda each: (each.stored.weight, each.name, each.is_listed_run))
         return [each.hook for each in chosen]
 
     def has_run(self, event: str) -> bool:
@@ -171,9 +178,18 @@ class Release:
 
 
 def _manifests(text: str) -> list[Json]:
-    document = load_document(text, "", last_key_wins=True)
-    items = document.get("items") or [] if dig(document, "kind") == "List" else [document]
-    return [item for item in items if isinstance(item, dict)]
+    return _flattened(load_document(text, "", last_key_wins=True))
+
+
+def _flattened(document: object) -> list[Json]:
+    if not isinstance(document, dict):
+        return []
+    kind = str(document.get("kind"))
+    if not kind.endswith("List") or (kind != "List" and "items" not in document):
+        return [document]
+    # The items of a ConfigMapList, say, need not repeat what they are.
+    header = {"apiVersion": document.get("apiVersion"), "kind": kind.removesuffix("List")}
+    return [header | each for item in document.get("items") or () for each in _flattened(item)]
 
 
 def _is_since(moment: str, start: str) -> bool:

@@ -20,6 +20,7 @@ class LastRun(Struct):
 
 
 class StoredHook(Struct):
+    name: str = ""
     manifest: str = ""
     events: list[str] = []
     weight: int = 0

@@ -32,6 +32,7 @@ class Uninstall:
         yield from self._notes(context)
         tasks = self.tasks(context)
         yield from tasks.values()
+        yield from _missing_parts(context, tasks.values())
         yield from self._claims_freed(context)
         others = [r for r in context.selection.rules if isinstance(r, Uninstall) and r is not self]
         if not (tasks or others):
@@ -159,6 +160,20 @@ class Uninstall:
         *older, newest = (record.ref for record in self.release.history)
         if newest not in context.ownership.awaited:
             yield Need(older, [newest], "after the older revisions")
+
+
+def _missing_parts(context: PlanContext, tasks: Iterable[Task]) -> Iterator[Note]:
+    """After a failed install, a hook's account or Secret may never have been made."""
+    runs = (task.action for task in tasks if isinstance(task.action, Run))
+    hooks = [hook for action in runs if not action.done for hook in action.hooks]
+    made = {hook.ref for hook in hooks}
+    for hook in (hook for hook in hooks if hook.ref.gk in _RUNS):
+        wanted = {use.ref for use in workloads.uses(_as_object(hook)) if not use.optional} - made
+        if missing := [ref for ref in sorted(wanted) if context.snapshot.is_absent(ref)]:
+            yield Note(
+                f"Hook {hook.ref} cannot start without {words.some(missing)}, which "
+                f"{words.agree(missing, 'does', 'do')} not exist. --no-hooks skips the hooks."
+            )
 
 
 def _task_name(release: Release, event: str) -> str:

@@ -7,7 +7,7 @@ from functools import cache, partial
 from teardown.analysis.rbac import Grant
 from teardown.model import kinds
 from teardown.model.actions import Gate
-from teardown.model.conventions import DRIVER_FINALIZERS, custom_finalizers
+from teardown.model.conventions import has_cleanup
 from teardown.model.objects import Obj
 from teardown.model.refs import GroupKind, Ref
 from teardown.planner.context import PlanContext
@@ -19,8 +19,7 @@ def served_before_controllers(context: PlanContext) -> Iterator[Finding]:
     alike: dict[tuple[GroupKind, str, frozenset[str]], list[Ref]] = defaultdict(list)
     for ref, entry in context.reach.entries.items() if context.workloads else ():
         obj = entry.obj
-        finalized = custom_finalizers(obj) or DRIVER_FINALIZERS.intersection(obj.finalizers)
-        if finalized or kinds.is_custom(ref.group):
+        if has_cleanup(obj) or kinds.is_custom(ref.group):
             adders = frozenset(writer.manager for writer in obj.writers if writer.finalizers)
             alike[ref.gk, ref.namespace, adders].append(ref)
 

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from teardown.analysis import infrastructure, workloads
+from teardown.analysis import cascade, infrastructure, registrations
 from teardown.analysis.references import References
 from teardown.model import kinds, words
 from teardown.model.refs import Ref
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength
+
+_AROUND = (kinds.SERVICE, kinds.ENDPOINTS, kinds.ENDPOINT_SLICE, kinds.LEASE)
 
 
 def pods_before_their_parts(context: PlanContext) -> Iterator[Finding]:
@@ -24,39 +26,62 @@ def pods_before_their_parts(context: PlanContext) -> Iterator[Finding]:
         yield Need(first, then, "after the Pods that use it")
 
 
+def pods_before_their_surroundings(context: PlanContext) -> Iterator[Finding]:
+    """A stopping Pod drains connections, calls others and gives up its Lease.
+
+    No spec says which, and its settings may be in a file, so all of its namespace's are kept.
+    """
+    gks = [gk for gk in context.reach.kinds() if gk in _AROUND or gk[1].endswith("NetworkPolicy")]
+    around: dict[str, list[Ref]] = defaultdict(list)
+    # To hold back one that has an owner would be to hold back the owner, on a mere guess.
+    for obj in (obj for obj in context.reach.of(*gks) if not obj.owners):
+        around[obj.ref.namespace].append(obj.ref)
+    running: dict[str, list[Ref]] = defaultdict(list)
+    for workload in context.reach.of(*kinds.WORKLOADS):
+        running[workload.ref.namespace].append(workload.ref)
+    for namespace, first in running.items():
+        then = [*around[namespace], *around[""]]
+        yield Need(first, then, "after the Pods that may use it", Strength.HINT)
+
+
+def callers_before_services(context: PlanContext) -> Iterator[Finding]:
+    """An application may write to its database for the last time as it stops."""
+    callers: dict[Ref, set[Ref]] = defaultdict(set)
+    for workload in context.workloads if context.reach.of(kinds.SERVICE) else ():
+        for service in filter(context.reach.__contains__, infrastructure.called_services(workload)):
+            callers[service].add(workload.ref)
+    for service, first in callers.items():
+        backends = {backend.ref for backend in registrations.backends(context.snapshot, service)}
+        policies = context.reach.of(kinds.NETWORK_POLICY)
+        beside = (obj.ref for obj in policies if obj.ref.namespace == service.namespace)
+        then = [service, *backends, *beside]
+        yield Need(context.families(first - backends), then, "after what calls it", Strength.HINT)
+
+
 def referrers_before_referents(context: PlanContext) -> Iterator[Finding]:
     if not context.custom_kinds:
         return
-    references = References(ref for ref in context.reach.entries if ref.gk != kinds.NAMESPACE)
+    # An account that stays can still lose its rights.
+    named = {*context.reach.entries, *context.rbac_by_subject}
+    references = References(ref for ref in named if ref.gk != kinds.NAMESPACE)
     referrers: dict[Ref, list[Ref]] = defaultdict(list)
     for obj in context.going(*context.custom_kinds):
         for referent in references.referred_to_by(obj):
             referrers[referent].append(obj.ref)
     for referent, first in referrers.items():
         yield Need(first, [referent], "after what refers to it", Strength.REFERENCE)
+        if referent.gk == kinds.ACCOUNT:
+            rights = context.rights(referent)
+            yield Need(first, rights, "after what acts with it", Strength.REFERENCE)
 
 
 def users_before_classes(context: PlanContext) -> Iterator[Finding]:
     users: dict[Ref, list[Ref]] = defaultdict(list)
-    for obj in context.going(kinds.CLAIM, kinds.VOLUME, kinds.INGRESS):
+    for obj in context.going(*{*cascade.STORES, *(user for user, _, _ in infrastructure.FIELDS)}):
         for part in infrastructure.parts(obj):
             users[part].append(obj.ref)
     for part, first in users.items():
         yield Need(first, [part], "after what uses it")
-
-
-def volumes_before_drivers(context: PlanContext) -> Iterator[Finding]:
-    drivers = [w.ref for w in context.workloads if infrastructure.is_storage_driver(w)]
-    if not (drivers or context.reach.of(kinds.CSI_DRIVER)):
-        return
-    stored = {obj.ref for obj in context.reach.of(kinds.CLAIM, kinds.VOLUME)}
-    mounting = [
-        pod.ref
-        for pod in context.going(kinds.POD)
-        if any(use.ref.gk in (kinds.CLAIM, kinds.CSI_DRIVER) for use in workloads.uses(pod))
-    ]
-    then = [*drivers, *(obj.ref for obj in context.reach.of(kinds.CSI_DRIVER))]
-    yield Need([*stored, *mounting], then, "after the volumes it serves", Strength.CONTROLLER)
 
 
 def pods_before_network_plugins(context: PlanContext) -> Iterator[Finding]:

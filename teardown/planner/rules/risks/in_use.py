@@ -6,7 +6,7 @@ from teardown.analysis import infrastructure, rbac, registrations, workloads
 from teardown.analysis.controllers import CLASSES
 from teardown.model import kinds, words
 from teardown.model.objects import Obj, values_at
-from teardown.model.plan import Risk
+from teardown.model.plan import Remedy, Risk
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.risks import RiskName
 from teardown.model.snapshot import Check
@@ -16,6 +16,15 @@ from teardown.planner.findings import Finding
 from teardown.planner.rules.risks.common import allow, keep
 
 Use = tuple[Ref, Ref]  # What goes, and what depends on it.
+
+
+_MOST_USERS = 5
+_PROTECTIONS = {
+    kinds.CLAIM: "kubernetes.io/pvc-protection",
+    kinds.VOLUME: "kubernetes.io/pv-protection",
+    kinds.RESOURCE_CLAIM: "resource.kubernetes.io/delete-protection",
+    kinds.GATEWAY_CLASS: "gateway-exists-finalizer.gateway.networking.k8s.io",
+}
 
 
 def in_use(context: PlanContext) -> Iterator[Finding]:
@@ -29,20 +38,60 @@ def in_use(context: PlanContext) -> Iterator[Finding]:
         _by_pod_network,
         _by_sidecars,
     )
-    uses = {use for find in finders for use in find(context)}
+    held = holds(context)
+    uses = held.union(*(find(context) for find in finders))
     if not uses:
         return
     parts, users = ({use[side] for use in uses} for side in (0, 1))
+    them = agree(users, "it", "them")
     yield Risk(
         RiskName.IN_USE,
         f"{words.describe(users)} {agree(users, 'stays and depends', 'stay and depend')} "
         f"on {words.describe(parts)}.",
-        tuple(sorted((*context.reach.chain(part), user) for part, user in uses)),
+        paths(context, uses),
         (
-            allow(f"Break {agree(users, 'it', 'them')}", RiskName.IN_USE),
+            *(with_users(context, uses) if held else [allow(f"Break {them}", RiskName.IN_USE)]),
             keep(context, f"Leave what {agree(users, 'it needs', 'they need')}", parts),
         ),
     )
+
+
+def paths(context: PlanContext, uses: set[Use]) -> tuple[tuple[Ref, ...], ...]:
+    return tuple(sorted((*context.reach.chain(part), user) for part, user in uses))
+
+
+def with_users(context: PlanContext, uses: set[Use]) -> list[Remedy]:
+    """Offered only for a few workloads, and where their names alone would find them."""
+    users = sorted({user for _, user in uses})
+    home = context.selection.namespace
+    if users[_MOST_USERS:] or not all(
+        workloads.is_workload(u) and u.namespace == home for u in users
+    ):
+        return []
+    names = tuple(map(context.snapshot.catalog.argument, users))
+    return [Remedy(f"Remove {agree(users, 'it', 'them')} too", names)]
+
+
+def holds(context: PlanContext) -> set[Use]:
+    """Uses that a finalizer enforces, so that what is used could not go at all."""
+    snapshot, forced = context.snapshot, context.options.force_finalizers
+    guarded = {
+        obj.ref
+        for obj in context.reach.of(*_PROTECTIONS)
+        if (name := _PROTECTIONS[obj.ref.gk]) in obj.finalizers
+        and name not in forced
+        and (obj.ref.namespace or obj.ref not in context.ownership.awaited)
+    }
+    found = {use for use in _users(context, {ref.gk for ref in guarded}) if use[0] in guarded}
+    for namespace in {ref.namespace for ref in guarded} - {""}:
+        for pod in _staying(context, snapshot.bodies(Check.USERS, [kinds.POD], namespace)):
+            # Even one that has finished holds a claim, but not one that was never scheduled.
+            is_leaving = pod.terminating or _is_hook_run(context, pod)
+            if pod.field("spec", "nodeName") and not is_leaving:
+                used = {use.ref for use in workloads.uses(pod)} & guarded
+                held = (ref for ref in used if ref.gk == kinds.CLAIM or not pod.finished)
+                found.update((ref, workloads.top(snapshot, pod).ref) for ref in held)
+    return found
 
 
 def _staying(context: PlanContext, objects: list[Obj]) -> list[Obj]:
@@ -71,13 +120,6 @@ def _by_workloads(context: PlanContext) -> Iterator[Use]:
             for use in workloads.uses(workload):
                 if use.ref in context.reach and not use.optional:
                     yield use.ref, workloads.top(context.snapshot, workload).ref
-    for namespace in {claim.ref.namespace for claim in context.reach.of(kinds.CLAIM)}:
-        # Even a Pod that has finished keeps its claim from going.
-        for pod in _staying(context, context.snapshot.bodies(Check.USERS, [kinds.POD], namespace)):
-            if pod.finished and not (pod.terminating or _is_hook_run(context, pod)):
-                claims = (use.ref for use in workloads.uses(pod) if use.ref.gk == kinds.CLAIM)
-                top = workloads.top(context.snapshot, pod).ref
-                yield from ((claim, top) for claim in claims if claim in context.reach)
     # What was installed for a workload that is kept includes its RBAC.
     for ref in filter(
         workloads.is_workload, context.reach.kept.keys() & context.reach.picks.keys()
@@ -97,12 +139,22 @@ def _by_bindings(context: PlanContext) -> Iterator[Use]:
         )
         bindings = [obj for obj in objects if obj.ref.gk in kinds.BINDINGS]
         rules = {b.ref: context.rbac.rules(b) for b in bindings if _is_shared(context, b, subject)}
-        if not bindings:  # Someone else's binding to a role that goes.
+        if not bindings and _is_bound_by_others(context, subject, parts):
             own = (role for role in objects if not any("aggregate" in key for key in role.labels))
             rules = {role.ref: role.each("rules") for role in own}
         for part in (ref for ref in rules if set(values_at(rules[ref], "apiGroups")) - going):
             users = _staying(context, context.controllers.running_as(subject))
             yield from ((part, user.ref) for user in users if user.ref not in context.own_workloads)
+
+
+def _is_bound_by_others(context: PlanContext, subject: Ref, roles: set[Ref]) -> bool:
+    return any(
+        subject in rbac.accounts(binding)
+        and not context.reach.goes(binding)
+        and not roles.isdisjoint(context.rbac.roles(binding))
+        for gk in kinds.BINDINGS
+        for binding in context.snapshot.known(gk)
+    )
 
 
 def _is_shared(context: PlanContext, binding: Obj, subject: Ref) -> bool:
@@ -111,7 +163,10 @@ def _is_shared(context: PlanContext, binding: Obj, subject: Ref) -> bool:
         *map(workloads.account, context.workloads),
         *(a.ref for a in context.reach.of(kinds.ACCOUNT)),
     }
-    if subject in ours or kinds.namespace_ref(binding.ref.namespace) in context.reach:
+    home = binding.ref.namespace and context.snapshot.get(
+        Check.HINT, kinds.namespace_ref(binding.ref.namespace)
+    )
+    if subject in ours or context.reach.goes(home or None):
         return False
     is_namesake = any(subject.name == account.name for account in ours)
     is_wide = bool(ours) and not binding.ref.namespace
@@ -145,11 +200,11 @@ def _by_storage(context: PlanContext) -> Iterator[Use]:
 
 
 def _by_drivers(context: PlanContext) -> Iterator[Use]:
-    drivers = [w for w in context.workloads if infrastructure.is_storage_driver(w)]
+    drivers = context.provisioners
     for volume in _staying(
         context, context.snapshot.bodies(Check.USERS, [kinds.VOLUME]) if drivers else []
     ):
-        name = volume.field("spec", "csi", "driver")
+        name = infrastructure.provisioner(volume)
         phase = volume.field("status", "phase")
         reclaimed = volume.field("spec", "persistentVolumeReclaimPolicy") == "Delete"
         if name and (phase == "Bound" or (phase == "Released" and reclaimed)):
@@ -190,8 +245,8 @@ def _by_sidecars(context: PlanContext) -> Iterator[Use]:
         for webhook in registrations.webhooks(config)
         if pod_kind and webhook.covers(pod_kind, "CREATE")
     ]
-    services = [service.ref for service in context.reach.of(kinds.SERVICE)]
+    services = {service.ref for service in context.reach.of(kinds.SERVICE)}
     for pod in _live_workloads(context, "") if injectors and services else ():
-        called = infrastructure.called_services(pod, services) if pod.ref.gk == kinds.POD else []
+        called = infrastructure.called_services(pod) & services if pod.ref.gk == kinds.POD else ()
         if called and any(webhook.selects(snapshot, pod) for webhook in injectors):
             yield from ((service, workloads.top(snapshot, pod).ref) for service in called)

@@ -3,16 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from teardown.analysis.liveness import Liveness, State
 from teardown.model import words
 from teardown.model.actions import Action
-from teardown.model.conventions import custom_finalizers
 from teardown.model.plan import Risk
 from teardown.model.refs import GroupKind, Ref
 from teardown.model.risks import RiskName
 from teardown.model.writes import writes
 from teardown.planner.context import PlanContext
-from teardown.planner.findings import Finding, Note
 from teardown.planner.rules.risks.common import chains, keep
 
 
@@ -49,24 +46,4 @@ def missing_permissions(context: PlanContext, actions: Iterable[Action]) -> Iter
             f"{snapshot.caller.user} may not {words.some(wants, 12)}. "
             "Get those permissions, or leave the objects with --keep.",
             tuple(sorted({(ref,) for refs in denied.values() for ref in refs})),
-        )
-
-
-def unserved_finalizers(context: PlanContext) -> Iterator[Finding]:
-    options, liveness = context.options, Liveness(context.snapshot, context.controllers)
-    stuck: dict[str, list[Ref]] = defaultdict(list)
-    for ref, entry in () if options.strip_finalizers else context.reach.entries.items():
-        for name in custom_finalizers(entry.obj):
-            is_cleared = (
-                name in options.force_finalizers or (ref, name) in context.selection.released
-            )
-            if not is_cleared and liveness.judge(entry.obj, name).state in (
-                State.ABSENT,
-                State.DOWN,
-            ):
-                stuck[name].append(ref)
-    for name, refs in stuck.items():
-        yield Note(
-            f"No running controller was found for {name}, so {words.describe(refs)} will not go. "
-            "Start its controller, or skip the cleanup with --strip-finalizers."
         )

@@ -81,7 +81,7 @@ def foreign_contents(context: PlanContext) -> Iterator[Finding]:
 
 def _is_own_content(context: PlanContext, obj: Obj) -> bool:
     snapshot = context.snapshot
-    if obj.ref in context.selection.hooks or provenance.is_platform_made(snapshot, obj):
+    if obj.ref in context.selection.hooks:
         return True
     if obj.ref in context.own_workloads or context.reach.is_doomed(obj):
         return True

@@ -21,6 +21,7 @@ from teardown.planner.rules.risks.common import allow, keep
 
 # Nothing makes dependents for these unasked, so orphaning keeps data safe and leaks nothing.
 _INERT = (kinds.CONFIG_MAP, kinds.SECRET)
+_WIDE_HOLDERS = (kinds.NAMESPACE, kinds.CRD, *(cascade.STORES.keys() - {kinds.VOLUME}))
 _KINDS_SHOWN = 12
 
 
@@ -37,7 +38,7 @@ def _gap(holder: Ref | None, gk: GroupKind, unseen: Unseen) -> _Gap:
 def unseen(context: PlanContext) -> Iterator[Finding]:
     """Runs after every other rule, since it answers for the lists that they went without."""
     gaps = [*_in_namespaces(context), *_in_crds(context), *_behind_dead_services(context)]
-    gaps += (gap for gap in _hiding_data(context) if gap.holder and gap.holder.gk not in _INERT)
+    gaps += (gap for gap in _hiding_data(context) if not _can_go_alone(context, gap))
     for check, found in context.snapshot.gaps.items():
         is_vital = check in (Check.TARGET, Check.RECIPE)
         if check != Check.HINT:
@@ -85,8 +86,23 @@ def _not_made(check: Check, catalog: Catalog, gaps: dict[GroupKind, Unseen]) -> 
 
 def deleted_alone(context: PlanContext) -> set[Ref]:
     """Objects to delete with orphan propagation, so that no claim can go with them unseen."""
-    holders = (gap.holder for gap in _hiding_data(context))
-    return {ref for ref in holders if ref and ref.gk in _INERT}
+    holders = {g.holder for g in _hiding_data(context) if g.holder and _can_go_alone(context, g)}
+    return holders.union(*map(context.ownership.roots, holders))
+
+
+def _can_go_alone(context: PlanContext, gap: _Gap) -> bool:
+    """A namespace's editor can see few custom kinds, and must still get an ordinary app removed.
+
+    Not an object with a cleanup, which may delete more, nor a likely owner of unlisted claims.
+    """
+    if gap.holder is None or gap.holder.gk in _INERT:
+        return gap.holder is not None
+    is_plain = gap.holder.namespace and not context.reach.entries[gap.holder].obj.finalizers
+    return bool(is_plain) and gap.subject.gk != kinds.CLAIM and _is_confined(context)
+
+
+def _is_confined(context: PlanContext) -> bool:
+    return not context.snapshot.may("list", kinds.POD)
 
 
 def _hiding_data(context: PlanContext) -> Iterator[_Gap]:
@@ -101,14 +117,20 @@ def _hiding_data(context: PlanContext) -> Iterator[_Gap]:
     for namespace, refs in owners.items():
         if why := snapshot.unlisted(kinds.CLAIM, namespace):
             yield from (_gap(ref, kinds.CLAIM, why) for ref in refs)
-        # Workloads and Services do not own custom resources, so a break in a chain is not theirs.
+        # Workloads and Services hardly ever own a custom resource.
         suspects = [ref for ref in refs if kinds.is_custom(ref.group) or ref.gk in _INERT]
-        stored = (o for gk in cascade.BINDINGS if suspects for o in snapshot.known(gk, namespace))
+        for gk in (*cascade.BINDINGS, *(() if namespace else _WIDE_HOLDERS)) if suspects else ():
+            if gk != kinds.CLAIM and (why := snapshot.unlisted(gk, namespace)):
+                yield from (_gap(ref, gk, why) for ref in suspects if ref.gk not in _INERT)
+        stored = (o for gk in cascade.BINDINGS for o in snapshot.known(gk, namespace))
         for obj in related((o for o in stored if o.ref not in reach), snapshot.owners):
             for owner in (owner for owner in obj.owners if not snapshot.owner(owner)):
                 found = snapshot.lookup(snapshot.owner_ref(obj, owner))
+                if service := found is None and snapshot.catalog.dead_service(owner.group):
+                    found = Failed(owner.kind, f"APIService {service} does not answer")
                 if isinstance(found, Unseen):
-                    yield from (_gap(ref, owner.gk, found) for ref in suspects)
+                    holders = suspects if _is_confined(context) else refs
+                    yield from (_gap(ref, owner.gk, found) for ref in holders)
 
 
 def _outside_dead_services(context: PlanContext) -> list[Ref]:
