@@ -15,15 +15,16 @@ rules:
     resources: ["*"]
     verbs: [get, list, watch]
   # What the application consists of. A plan that needs more is refused, and says what.
+  # `patch` is for labelling dependents, so that a second run still finds them.
   - apiGroups: [""]
     resources: [configmaps, persistentvolumeclaims, pods, secrets, serviceaccounts, services]
-    verbs: [delete]
+    verbs: [delete, patch]
   - apiGroups: [apps]
     resources: [daemonsets, deployments, replicasets, statefulsets]
-    verbs: [delete]
+    verbs: [delete, patch]
   - apiGroups: [networking.k8s.io]
     resources: [ingresses]
-    verbs: [delete]
+    verbs: [delete, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

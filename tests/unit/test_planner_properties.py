@@ -1,11 +1,14 @@
 """Seeded random clusters, each judged against an oracle that shares no code with the planner."""
 
 import random
+from functools import partial
 
 import pytest
 
 from teardown.analysis.graphs import components
 from teardown.model import kinds
+from teardown.model.actions import Mode, Remove
+from teardown.model.risks import RISKS
 from tests.support.snapshots import (
     DAM,
     SLUICE,
@@ -16,6 +19,8 @@ from tests.support.snapshots import (
     owner,
     plan_for,
     rbac,
+    review_for,
+    settle,
 )
 
 SEEDS = range(150)
@@ -162,3 +167,20 @@ def test_components_are_the_sets_of_nodes_that_reach_each_other(seed):
         seen.update(component)
         assert reaches[node] <= seen
     assert seen == set(edges)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("tangled", [False, True])
+def test_the_judge_objects_to_no_step_of_an_unchanged_cluster(seed, tangled):
+    world = World(seed, tangled=tangled)
+    review = review_for(world.objects, world.picks, allow=tuple(RISKS))
+    remaining = world.objects
+
+    for step in () if review.plan.refusals else review.plan.steps:
+        if isinstance(step.action, Remove) and step.action.mode == Mode.DELETE:
+            assert settle(remaining, partial(review.before, [step.action])).objections == []
+        cut = {item.ref for item in getattr(step.action, "detach", ())}
+        for loose in (o for o in remaining if o.ref in cut):
+            loose.owners = tuple(up for up in loose.owners if up.uid not in review.consent.uids)
+        gone = {item.ref for item in step.removes}
+        remaining = [o for o in remaining if o.ref not in gone]
