@@ -17,6 +17,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from sandbox.cluster import Sandbox
 
 RESET_BEFORE, RESET_AFTER, CUT, EXPIRE = "reset-before", "reset-after", "cut", "expire"
+SILENCE = "silence"  # A watch is accepted, and then carries nothing, not even its end.
 WEB_PAGE, EMPTY_JSON = "web-page", "empty-json"
 _FALSE_SUCCESSES = {WEB_PAGE: b"<html>\n<body>Sign in</body>\n</html>\n", EMPTY_JSON: b"{}\n"}
 _OWN_HEADERS = {"connection", "content-length", "transfer-encoding", "host"}
@@ -27,6 +28,7 @@ class Request(NamedTuple):
     path: str
     query: dict[str, str]
     authorization: str
+    accept: str
 
     @property
     def is_watch(self) -> bool:
@@ -98,11 +100,14 @@ class _Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         query = dict(parse_qsl(url.query))
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        request = Request(self.command, url.path, query, self.headers.get("Authorization", ""))
+        authorization, accept = (self.headers.get(name, "") for name in ("Authorization", "Accept"))
+        request = Request(self.command, url.path, query, authorization, accept)
         fault = self.server.choose(request)
         self.server.injected[fault] += 1
         if fault == RESET_BEFORE:
             return self._reset()
+        if fault == SILENCE:
+            return self._fall_silent()
         if fault in _FALSE_SUCCESSES:
             return self._answer(200, [], _FALSE_SUCCESSES[str(fault)])
         if fault == EXPIRE or isinstance(fault, int):
@@ -161,6 +166,11 @@ class _Handler(BaseHTTPRequestHandler):
                 return self._reset()
         self.wfile.write(b"0\r\n\r\n")
         return None
+
+    def _fall_silent(self) -> None:
+        self._begin(200, [("Content-Type", "application/json"), ("Transfer-Encoding", "chunked")])
+        self.close_connection = True
+        self.rfile.read()  # Until the client hangs up.
 
     def _reset(self) -> None:
         self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -19,7 +19,7 @@ class OlmV0:
         self.namespace = home = namespace or cluster.name("olm")
         self.crds = {kind: m.crd(GROUP, kind, versions=["v1alpha1"]) for kind in _NAMESPACED}
         self.crds["Operator"] = m.crd(GROUP, "Operator", namespaced=False)
-        account = m.service_account("olm-operator-serviceaccount", home)
+        self.account = account = m.service_account("olm-operator-serviceaccount", home)
         role = m.role("system:controller:operator-lifecycle-manager", [m.rule("*", "*", "*")])
         self.olm_operator, self.catalog_operator = (
             m.deployment(name, home, account="olm-operator-serviceaccount")
@@ -50,14 +50,29 @@ class OlmV0:
         return self._await(package)
 
     def package_server(self):
-        """Adds the CSV that OLM's manifest holds, whose APIService nothing answers here."""
+        """Adds the CSV that OLM's manifest holds, whose APIService nothing answers here.
+
+        It runs as OLM's own account, so what OLM grants it is also granted to OLM.
+        """
         package = Package(self, self._cluster, "packageserver", self.namespace, version="")
         self._packages[package.name] = package
         service = m.service("packageserver-service", self.namespace, app=package.name, port=5443)
         package.api_service = m.api_service(f"packages.{GROUP}", service)
         package.owned = []
         package.csv["spec"]["customresourcedefinitions"] = {}
-        package.parts += [service, package.api_service]
+        account, cert = self.account, "packageserver-service-cert"
+        package.operand.deployment = m.deployment(
+            package.name, self.namespace, account=account["metadata"]["name"], secrets=[cert]
+        )
+        reader = m.role(cert, [m.rule("", "secrets", "get")], self.namespace)
+        delegator = "system:auth-delegator"
+        package.parts = [
+            *(m.secret(cert, self.namespace), reader),
+            m.binding(cert, reader, account, self.namespace),
+            m.binding(f"packageserver-service-{delegator}", delegator, account),
+            *(package.operand.deployment, service, package.api_service),
+        ]
+        package.auth_reader["subjects"][0]["name"] = account["metadata"]["name"]
         self.manifest.append(self._cluster.apply(package.csv, manager="kubectl") and package.csv)
         return self._await(package)
 

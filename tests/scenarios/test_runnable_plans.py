@@ -1,0 +1,85 @@
+"""A plan that is shown can be run to its end."""
+
+import pytest
+
+from sandbox import manifests as m
+from tests.stand_ins.olm_v0 import OlmV0
+from tests.stand_ins.openshift import openshift
+from tests.stand_ins.openshift_defaults import furnish
+from tests.support.charts import Release, hook
+from tests.support.host_volumes import host_claim, host_volume, wait_bound
+from tests.support.outcomes import RUN, assert_intact, refusals
+from tests.support.storage import stored_data, wait_phase
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("form", ["--recipe", "-f"])
+def test_olm_goes_though_its_package_server_runs_as_its_own_account(cluster, cli, form):
+    olm = OlmV0(cluster, "olm").install()
+    server = olm.package_server()
+    target = "olm-v0" if form == "--recipe" else cluster.manifest(olm.manifest)
+
+    cli("apply", form, target, "--yes", "--timeout=60s", "--settle=0.5s", expect=0)
+
+    assert not cluster.existing(olm.manifest, server.parts, server.auth_reader)
+    cluster.audit.assert_order(server.csv, olm.olm_operator)
+    cluster.audit.assert_order(server.operand.pods, olm.account)
+    made = cluster.audit.entries(verb="create", resource="replicasets", namespace="olm", code=201)
+    assert len(made) == 3, "A ReplicaSet went before its Deployment, which made another"
+
+
+@pytest.mark.soak
+def test_the_accounts_that_openshift_makes_again_are_left_to_the_namespace(cluster, cli):
+    ns = cluster.namespace()
+    furniture = furnish(cluster, ns)
+    cluster.wait_ready(cluster.apply(m.deployment("web", ns, shutdown=1)))
+
+    with openshift(cluster.sandbox, cluster.namespace("api")):
+        cli("apply", f"ns/{ns}", *RUN, expect=0)
+
+    assert not cluster.get(m.namespace(ns))
+    assert "tester" not in {entry.user for obj in furniture for entry in cluster.audit.deletes(obj)}
+
+
+def test_a_volume_that_is_recycled_is_not_awaited(cluster, cli):
+    ns = cluster.namespace()
+    claim = cluster.apply(host_claim("data", ns, cluster.name("shared")))
+    volume = cluster.apply(host_volume(cluster.name("data"), claim, "Recycle"))
+    wait_bound(cluster, claim)
+    assert "volume-data" in refusals(cluster, cli, "pvc/data", "-n", ns)
+
+    cli("apply", "pvc/data", "-n", ns, "--allow=volume-data", "--yes", "--timeout=15s", expect=0)
+
+    assert not cluster.get(claim)
+    wait_phase(cluster, volume, "Available")
+    assert not cluster.audit.deletes(volume)
+
+
+@pytest.mark.parametrize("program", ["teardown", pytest.param("helm", marks=pytest.mark.soak)])
+def test_a_hook_that_is_a_list_runs_as_with_helm(cluster, cli, program):
+    ns = cluster.namespace()
+    items = [m.service_account("drain", ns), m.job("drain", ns, account="drain", exit_after=0.3)]
+    both = {"apiVersion": "v1", "kind": "List", "metadata": {}, "items": items}
+    app = m.config_map("app", ns)
+    release = Release(cluster, "app", ns)
+    release.install([app, hook(both, "pre-delete", delete="hook-succeeded")])
+
+    if program == "helm":
+        release.helm("uninstall", "app")
+    else:
+        cli("apply", *release.target, *RUN, expect=0)
+
+    ran = cluster.audit.entries(resource="jobs", subresource="status", namespace=ns, code=200)
+    assert any(entry.response["status"].get("succeeded") for entry in ran)
+    cluster.audit.assert_order(items[1], app)
+    assert not cluster.existing(items, app, release.record())
+
+
+@pytest.mark.soak
+def test_a_claim_that_a_surviving_pod_mounts_is_never_deleted(cluster, cli):
+    ns = cluster.namespace()
+    claim, _ = stored_data(cluster, ns, policy="Retain")
+    cluster.wait_ready(cluster.apply(m.deployment("db", ns, claims=["data"])))
+
+    assert refusals(cluster, cli, "pvc/data", "-n", ns, "--allow", "in-use")
+    assert_intact(cluster, claim)
