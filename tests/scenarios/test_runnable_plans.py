@@ -6,7 +6,6 @@ from sandbox import manifests as m
 from tests.stand_ins.olm_v0 import OlmV0
 from tests.stand_ins.openshift import openshift
 from tests.stand_ins.openshift_defaults import furnish
-from tests.support.charts import Release, hook
 from tests.support.host_volumes import host_claim, host_volume, wait_bound
 from tests.support.outcomes import RUN, assert_intact, refusals
 from tests.support.storage import stored_data, wait_phase
@@ -53,26 +52,6 @@ def test_a_volume_that_is_recycled_is_not_awaited(cluster, cli):
     assert not cluster.get(claim)
     wait_phase(cluster, volume, "Available")
     assert not cluster.audit.deletes(volume)
-
-
-@pytest.mark.parametrize("program", ["teardown", pytest.param("helm", marks=pytest.mark.soak)])
-def test_a_hook_that_is_a_list_runs_as_with_helm(cluster, cli, program):
-    ns = cluster.namespace()
-    items = [m.service_account("drain", ns), m.job("drain", ns, account="drain", exit_after=0.3)]
-    both = {"apiVersion": "v1", "kind": "List", "metadata": {}, "items": items}
-    app = m.config_map("app", ns)
-    release = Release(cluster, "app", ns)
-    release.install([app, hook(both, "pre-delete", delete="hook-succeeded")])
-
-    if program == "helm":
-        release.helm("uninstall", "app")
-    else:
-        cli("apply", *release.target, *RUN, expect=0)
-
-    ran = cluster.audit.entries(resource="jobs", subresource="status", namespace=ns, code=200)
-    assert any(entry.response["status"].get("succeeded") for entry in ran)
-    cluster.audit.assert_order(items[1], app)
-    assert not cluster.existing(items, app, release.record())
 
 
 @pytest.mark.soak

@@ -28,12 +28,12 @@ class Diagnosis:
 
     def __init__(self, result):
         events = [json.loads(line) for line in result.stdout.splitlines()]
-        assert not dead_ends(events)
+        assert not dead_ends(events), f"No fix and no warning: {dead_ends(events)}"
         self.causes = every_cause(events[-1]["causes"])
         self.codes = {cause["code"] for cause in self.causes}
 
     def with_code(self, code):
-        assert code in self.codes
+        assert code in self.codes, f"{code} is not among {self.codes}"
         return next(cause for cause in self.causes if cause["code"] == code)
 
     def offering(self, flag):
@@ -59,13 +59,13 @@ def why(cli, *args, **options):
 def gives_up(cli, *args, **options):
     """Runs `apply`, and insists that it fails without waiting for its timeout."""
     result = cli("apply", *args, *SOON, "-o", "json", expect=1, **options)
-    assert summary(result)["outcome"] == "failed"
+    assert summary(result)["outcome"] == "failed", "It waited for its timeout"
     return Diagnosis(result)
 
 
 def follow(cluster, cli, cause):
     """Runs the commands that a cause offers."""
-    assert cause["fix"]
+    assert cause["fix"], f"No command: {cause}"
     for program, *words in filter(None, (cause["fix"], cause["then"])):
         if program == "kubectl":
             cluster.kubectl(*words)
