@@ -33,13 +33,15 @@ def census_at_rest(world):
 
 def _is_inherited(world, obj):
     key = key_of(obj)
+    if key.name.startswith("recycler-for-"):  # The cluster's own Pod, which comes and goes.
+        return True
     name = key.namespace or key.name
     return bool(_SEEDED.match(name)) and not name.startswith(world.prefix)
 
 
 def _is_doomed(world, obj, present):
     if is_terminating(obj):
-        return True
+        return uid_of(obj) not in world.stuck
     if obj["kind"] == "PersistentVolume":
         spec = obj["spec"]
         is_reclaimed = spec["persistentVolumeReclaimPolicy"] == "Delete"

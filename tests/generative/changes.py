@@ -6,6 +6,7 @@ It returns what it did, or None if it does not fit this world.
 
 from sandbox import manifests as m
 from sandbox.objects import finalizers_of
+from tests.generative.snags import stalled_rollout
 from tests.generative.stage import WIDGET
 from tests.generative.world import name_of, owners_of, title, uid_of
 
@@ -129,7 +130,11 @@ def _rescue(world, exposed):
 
 
 def _scale_up(world, exposed):
-    if not (workload := _pick(world, exposed, where=_of_kind("Deployment"))):
+    def can_grow(obj):
+        is_stalled = world.snag is stalled_rollout and uid_of(obj) == uid_of(world.operator)
+        return obj["kind"] == "Deployment" and not is_stalled
+
+    if not (workload := _pick(world, exposed, where=can_grow)):
         return None
     world.admin.wait_ready(world.admin.patch(workload, {"spec": {"replicas": 2}}))
     return f"{title(workload)} gains a Pod"

@@ -28,16 +28,18 @@ class Trial:
     def __init__(self, world, request, directory):
         self.world, self.request = world, request
         self.runs, self.reviews, self.disturbances = [], [], []
-        self.failed_resource = None
+        self.failed_resource = self.held = None
         self.before = self.known = self.after = None
         self._directory = directory
         self._kubeconfig = world.stage.kubeconfig(world.user)
         self._saved = directory / "saved.plan" if world.maybe(0.2) else None
-        self._timeout = "90s"
+        self._timeout = "30s" if world.snag else "90s"
 
     def play(self):
         ways, weights = zip(*_WAYS.items(), strict=True)
-        self.world.chance.choices(ways, weights)[0](self)
+        # Only a calm run has to foresee every hang.
+        is_calm = self.world.snag and self.world.maybe(0.4)
+        (Trial.calmly if is_calm else self.world.chance.choices(ways, weights)[0])(self)
         self.after = census_at_rest(self.world)
 
     def calmly(self):
@@ -129,11 +131,14 @@ class Trial:
     def with_a_timeout(self):
         world = self.world
         going = [o for o in likely_to_go(world, self.request) if o["kind"] in _HOLDABLE]
+        going = [obj for obj in going if uid_of(obj) not in world.stuck]
         if not going:
             return self.calmly()
         stuck = world.chance.choice([obj for obj in going if owners_of(obj)] or going)
         freed = world.chance.choice(["before the rerun", "during the rerun", "after the rerun"])
+        world.add_holder(stuck)
         world.hold(stuck)
+        self.held = stuck
         self.disturbances.append(f"{title(stuck)} is stuck, and freed {freed}")
         self._timeout = "5s"
         if self._prepare() and self._finish(self._start()).code != 3:
@@ -209,7 +214,8 @@ class Trial:
 
     def _change(self, when, is_exposed):
         world = self.world
-        exposed = [obj for obj in world.made.values() if is_exposed(obj)]
+        free = (obj for uid, obj in world.made.items() if uid not in world.stuck)
+        exposed = list(filter(is_exposed, free))
         earlier = dict(world.made)
         self.disturbances.append(f"{when}, {change_something(world, exposed)}")
         self.known |= {uid: obj for uid, obj in world.made.items() if obj != earlier.get(uid)}

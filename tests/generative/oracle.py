@@ -1,10 +1,8 @@
 """Judges a trial by what the reviews said, the cluster before and after, and the audit log."""
 
-from typing import NamedTuple
-
 from sandbox import manifests as m
 from sandbox.objects import finalizers_of, is_terminating, key_of
-from tests.generative.request import must_finish
+from tests.generative.endings import Endings, Violation
 from tests.generative.runs import mentions
 from tests.generative.world import name_of, owners_of, title, uid_of
 
@@ -14,11 +12,6 @@ _BUILT_IN_CLEANERS = dict.fromkeys(
     ["kubernetes.io/pvc-protection", "kubernetes.io/pv-protection"],
     "system:kube-controller-manager",
 )
-
-
-class Violation(NamedTuple):
-    kind: str
-    detail: str
 
 
 class Oracle:
@@ -45,7 +38,8 @@ class Oracle:
             *self._check_what_stays_is_named(),
             *self._check_a_refusal_wrote_nothing(),
             *self._check_controllers_cleared_their_finalizers(),
-            *self._check_the_run_ended_well(),
+            *self._check_volumes_kept_their_provisioner(),
+            *Endings(self._trial).violations(),
         ]
 
     def _check_only_the_reviewed_went(self):
@@ -81,7 +75,7 @@ class Oracle:
             if not self._is_reviewed(claim):
                 detail = f"{title(volume)} was released, and {title(claim)} was in no review"
                 yield Violation("volume-unreviewed", detail)
-            elif _is_reclaimed(volume) and not (
+            elif volume["spec"]["persistentVolumeReclaimPolicy"] != "Retain" and not (
                 self._consented("volume-data") & {key_of(claim), key_of(volume)}
             ):
                 detail = f"{title(volume)} was reclaimed, with no consent for {title(claim)}"
@@ -138,7 +132,6 @@ class Oracle:
 
     def _check_controllers_cleared_their_finalizers(self):
         cleaners = _BUILT_IN_CLEANERS | self._world.cleaners
-        operator = self._world.operator
         for obj in self._lost:
             for finalizer in cleaners.keys() & finalizers_of(obj):
                 live = self._after.get(uid_of(obj))
@@ -146,28 +139,27 @@ class Oracle:
                     if (user := self._who_removed(obj, finalizer)) != cleaners[finalizer]:
                         detail = f"{finalizer} was taken off {title(obj)} by {user}"
                         yield Violation("finalizer-bypassed", detail)
-                elif (
-                    finalizer in self._world.cleaners
-                    and self._went(uid_of(operator))
-                    and not self._went_unseen_with_leave(obj)
+                elif (tools := self._lost_tools(finalizer)) and not self._went_unseen_with_leave(
+                    obj
                 ):
-                    detail = f"{title(operator)} went before it had cleaned up {title(obj)}"
+                    detail = f"{title(tools[0])} went before {title(obj)} was cleaned up"
                     yield Violation("finalizer-stranded", detail)
 
-    def _check_the_run_ended_well(self):
-        trial = self._trial
-        for run in trial.runs:
-            has_traceback = "Traceback (most recent call last)" in run.stderr
-            if has_traceback or (run.code not in (0, 1, 2, 3) and not run.was_killed):
-                yield Violation("crashed", f"it crashed or hung, with exit {run.code}")
-        is_calm = not trial.disturbances
-        if is_calm and must_finish(self._world, self._request) and not self._succeeded():
-            detail = f"exit {trial.runs[-1].code}, undisturbed and with every consent"
-            yield Violation("did-not-finish", detail)
+    def _check_volumes_kept_their_provisioner(self):
+        for uid, volume in self._volumes.items():
+            tools = self._lost_tools(uid_of(volume))
+            if tools and uid not in self._after and uid_of(volume) in self._after:
+                detail = f"{title(tools[0])} went before {title(volume)} was reclaimed"
+                yield Violation("volume-stranded", detail)
+
+    def _lost_tools(self, cleanup):
+        return [tool for tool in self._world.tools.get(cleanup, ()) if self._went(uid_of(tool))]
 
     def _went(self, uid):
         """Whether the object is gone or going, other than by the test's own hand."""
-        live = self._after.get(uid)
+        live, earlier = self._after.get(uid), self._trial.before.get(uid)
+        if live and earlier and is_terminating(earlier):
+            return False
         return uid not in self._world.deleted and (not live or is_terminating(live))
 
     def _succeeded(self):
@@ -192,13 +184,14 @@ class Oracle:
             is_endpoints and uid_of(obj) not in self._world.made
         )
 
-    def _lineage(self, obj):
+    def _lineage(self, obj, below=()):
         """The object, and all that it goes along with: owners, a claim, a leader, and theirs."""
         uids = [*owners_of(obj), self._world.leaders.get(uid_of(obj))]
         if obj["kind"] == _VOLUME:
             uids.append(obj["spec"]["claimRef"]["uid"])
-        above = (self._known[uid] for uid in uids if uid in self._known)
-        return [obj, *(each for parent in above for each in self._lineage(parent))]
+        below = (*below, uid_of(obj))
+        above = (self._known[uid] for uid in uids if uid in self._known and uid not in below)
+        return [obj, *(each for parent in above for each in self._lineage(parent, below))]
 
     def _consented(self, risk):
         """The objects that a review showed under a risk which the user allowed."""

@@ -4,6 +4,7 @@ from sandbox import manifests as m
 from sandbox import ref, wait_until
 from sandbox.controller import Controller
 from sandbox.objects import has_condition
+from tests.generative.snags import stalled_rollout
 from tests.generative.stage import ADMIN, DATABASE, GROUP, LEDGER, POLICY, REGION, WIDGET
 from tests.generative.world import CLAIM_SPEC, name_of, uid_of
 
@@ -12,9 +13,9 @@ CLEANUP = f"{GROUP}/cleanup"
 
 def populate(world):
     chance = world.chance
-    if world.sees_all and world.maybe(0.05):
+    if world.sees_all and world.maybe(0.05) and not world.snag:
         _own_crd(world)
-    has_operator = world.maybe(0.35)
+    has_operator = world.maybe(0.35) or world.snag is stalled_rollout
     if has_operator:
         _operator(world)
     (_database if has_operator else chance.choice([_widget, _widget, _config_map]))(world, [])
@@ -34,6 +35,8 @@ def populate(world):
         world.spare.append(world.claim("Delete"))
     if world.operator:
         _await_operator(world)
+    if world.snag:
+        world.snag(world)
 
 
 def _add(world, live, *, parent=False, keepable=True):
@@ -171,6 +174,7 @@ def _operator(world):
     """Holds each Database with a finalizer, and keeps a ConfigMap for it."""
     # Someone who cannot read RBAC cannot be asked to remove an operator in order.
     removable = (world.sees_all or world.user == ADMIN) and world.maybe(0.7)
+    removable |= world.snag is stalled_rollout
     namespace, name = world.home if removable else world.away, world.name("operator")
     rules = [m.rule(GROUP, "databases"), m.rule("", "configmaps", "get list watch create patch")]
     cluster_wide = not removable or (world.sees_all and world.maybe(0.5))
@@ -185,7 +189,9 @@ def _operator(world):
         owner = m.owner_reference(database, controller=True)
         process.apply(m.config_map(_settings(database), world.home, owners=[owner]))
 
-    controller = Controller(world.stage.sandbox, workload).finalize(
+    # In a stalled rollout, only the old Pod's account may show whose the finalizer is.
+    manager = "manager" if world.snag is stalled_rollout else name
+    controller = Controller(world.stage.sandbox, workload, manager).finalize(
         DATABASE,
         CLEANUP,
         delay=world.chance.choice([0, 0.3, 1.5]),
@@ -194,6 +200,7 @@ def _operator(world):
         owns=["ConfigMap"],
     )
     world.cleaners[CLEANUP] = controller.user
+    world.tools[CLEANUP] = [world.operator]
     world.running.callback(controller.start().stop)
 
 

@@ -52,8 +52,12 @@ def choose_request(world, directory):
     request.allowed = world.chance.choices(
         [RISKS, [], ["volume-data"], [risk for risk in RISKS if world.maybe(0.6)]], [5, 2, 1, 2]
     )[0]
+    if world.snag and world.maybe(0.7):  # A refusal would hide the snag.
+        request.allowed = RISKS
     if world.maybe(0.3):
         _choose_keep(world, request)
+    if world.hopeless:
+        request.options += ["--stale-after", "1s"]
     return request
 
 
@@ -67,6 +71,7 @@ def must_finish(world, request):
     return (
         request.allowed == RISKS
         and world.user != CLAIM_BLIND
+        and not world.hopeless & set(map(uid_of, likely_to_go(world, request)))
         and (request.purge or not request.named or not blocking)
         # Nothing can keep what the cluster deletes along with another object.
         and not any(request.keeps(world.made[uid]) for uid in world.leaders)
@@ -127,6 +132,8 @@ def _choose_subjects(world):
     units = [unit for unit in world.units if all(_is_within_reach(world, obj) for obj in unit)]
     roots = [unit for unit in units if not owners_of(unit[0])]
     chosen = [unit for unit in units if world.maybe(0.7 if unit in roots else 0.12)]
+    if world.snag and world.units[-1] not in chosen:
+        chosen.append(world.units[-1])
     return [obj for unit in chosen or roots[:1] for obj in unit]
 
 

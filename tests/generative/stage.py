@@ -15,6 +15,10 @@ GROUP = "stage.example.org"
 WIDGET = m.crd(GROUP, "Widget")
 # The kind that an operator serves, in the worlds that have one.
 DATABASE = m.crd(GROUP, "Database")
+# Served by an operator that is never in the target.
+RUNNER = m.crd(GROUP, "Runner")
+# Served by nothing. Rights to any kind of a group could pass for its controller's.
+RELIC = m.crd("relics.example.net", "Relic")
 REGION = m.crd(GROUP, "Region", namespaced=False)
 # Only the cluster's admin has any right to this kind.
 LEDGER = m.crd(GROUP, "Ledger")
@@ -51,7 +55,8 @@ class Stage:
 
     def __init__(self, sandbox, running: ExitStack):
         self.sandbox, self.admin = sandbox, sandbox.admin
-        self.admin.apply([m.namespace(_PLATFORM), WIDGET, DATABASE, REGION, LEDGER, POLICY])
+        crds = [WIDGET, DATABASE, RUNNER, RELIC, REGION, LEDGER, POLICY]
+        self.admin.apply([m.namespace(_PLATFORM), crds])
         self._tokens = self._add_users()
         self.policies = _Face(
             POLICY_FACE, plural="networkpolicies", client=self.admin, stored=POLICY, same_uid=False
@@ -131,6 +136,7 @@ def _reclaiming(sandbox):
         volume = volumes.objects.get(uid)
         if (
             volume
+            and "csi" in volume["spec"]
             and volume["status"].get("phase") == "Released"
             and volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete"
             and not stopped.wait(float(volume["metadata"]["annotations"][RECLAIM_DELAY]))

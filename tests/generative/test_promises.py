@@ -13,6 +13,7 @@ from tests.generative.disturbances import Trial
 from tests.generative.oracle import Oracle
 from tests.generative.parts import populate
 from tests.generative.request import choose_request
+from tests.generative.snags import choose_snag
 from tests.generative.stage import ADMIN, CLAIM_BLIND, CLUSTER_ADMIN, EDITOR, open_stage
 from tests.generative.world import World
 
@@ -48,6 +49,7 @@ def judge(stage, seed, directory):
     chance = random.Random(seed)
     (user,) = chance.choices(list(USERS), list(USERS.values()))
     with closing(World(stage, seed, chance, user)) as world:
+        world.snag = choose_snag(seed, world)
         populate(world)
         trial = Trial(world, choose_request(world, directory), directory)
         try:
@@ -65,6 +67,7 @@ def describe(seed, trial):
     lines = [
         f"Seed {seed}, as {trial.world.user}. The world, with any late change:",
         *(f"  {line}" for line in trial.world.describe()),
+        f"Snag: {trial.world.snag.__name__ if trial.world.snag else 'none'}",
         f"Disturbance: {'; '.join(trial.disturbances) or 'none'}",
         *(run.describe() for run in trial.runs),
     ]

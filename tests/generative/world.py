@@ -2,14 +2,14 @@
 
 import itertools
 from contextlib import ExitStack, suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 from sandbox import ApiError, ref, wait_until
 from sandbox import manifests as m
 from sandbox.objects import finalizers_of, flatten, key_of
 from tests.generative.stage import CLUSTER_ADMIN, DRIVER, GROUP, RECLAIM_DELAY, WIDGET
 
-# A finalizer that nothing serves. The test takes it off.
+# A finalizer that the test takes off.
 HOLD = f"held.{GROUP}/hold"
 KEEP_MARKERS = [
     {"helm.sh/resource-policy": "keep"},
@@ -52,7 +52,11 @@ class World:
         self.leaders = {}  # By the UID of what the cluster deletes along with another, unowned.
         self.shared = []  # An RBAC object, and a workload that needs it.
         self.cleaners = {}  # By finalizer: the user of its controller.
-        self.operator = self.crd = None
+        self.tools = {}  # By finalizer or volume UID: what its cleanup cannot do without.
+        self.operator = self.crd = self.snag = None
+        self.stuck = set()  # UIDs of what, once deleted, the cluster never finishes by itself.
+        self.hopeless = set()  # UIDs of what no consent is enough to remove.
+        self.guards = {}  # By UID: the webhook or policy that keeps its finalizer on.
         self.spare = []  # Bystanders that a late change may adopt.
         self.deleted = set()  # UIDs of what the test deleted.
         self.rescued = set()  # UIDs of dependents that were adopted or released after the review.
@@ -92,6 +96,13 @@ class World:
 
     def hold(self, obj):
         self.edit(obj, finalizers=[*finalizers_of(self.admin.get(obj)), HOLD])
+
+    def add_holder(self, obj):
+        """A running workload that passes for the controller of a hold on the object."""
+        name, rule = self.name("holder"), m.rule(key_of(obj).group, self.stage.plural(obj))
+        for manifest in m.rbac(name, self.away, [rule]):
+            self.make(manifest)
+        self.admin.wait_ready(self.make(m.deployment(name, self.away, account=name)))
 
     def release(self, obj):
         def released():
@@ -143,10 +154,16 @@ class World:
                 self.admin.delete(obj)
         for obj in self.admin.existing(self.made.values()):
             if finalizers_of(obj) and obj["kind"] != "CustomResourceDefinition":
-                with suppress(ApiError):  # It has gone meanwhile.
-                    self.admin.patch(obj, {"metadata": {"finalizers": None}})
+                wait_until(partial(self._let_go, obj), f"the release of {title(obj)}")
         if self.crd:
             self.admin.wait_gone(self.crd)
+
+    def _let_go(self, obj):
+        try:
+            self.admin.patch(obj, {"metadata": {"finalizers": None}})
+        except ApiError as error:  # The server takes a moment to forget a guard.
+            return error.code == 404 or uid_of(obj) not in self.guards
+        return True
 
     def _namespace(self, stem):
         name = name_of(self.make(m.namespace(self.prefix + stem)))

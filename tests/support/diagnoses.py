@@ -5,8 +5,9 @@ import json
 from tests.support.outcomes import summary
 
 SOON = ("--yes", "--stale-after=0.5s", "--timeout=20s")
-# Answers of `why` about what is not stuck, and the line that cuts a long list short.
-_NOT_CAUSES = ("absent", "present", "more")
+# Answers of `why` about what is not stuck, the line that cuts a long list short, and the message
+# of a refusal or an error, which says in its own words what to do.
+_NOT_CAUSES = ("absent", "present", "more", "error")
 
 
 def every_cause(causes):
