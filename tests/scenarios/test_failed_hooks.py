@@ -10,6 +10,7 @@ from tests.support.diagnoses import gives_up
 from tests.support.outcomes import RUN
 
 
+@pytest.mark.soak
 def test_a_hook_whose_account_was_never_made_suggests_skipping_hooks(cluster, cli):
     ns = cluster.namespace()
     app, job = m.config_map("app", ns), m.job("cleanup", ns, account="never-made")
