@@ -174,11 +174,13 @@ def _operator(world):
     """Holds each Database with a finalizer, and keeps a ConfigMap for it."""
     # Someone who cannot read RBAC cannot be asked to remove an operator in order.
     removable = (world.sees_all or world.user == ADMIN) and world.maybe(0.7)
-    removable |= world.snag is stalled_rollout
+    is_stalled = world.snag is stalled_rollout
+    removable |= is_stalled
     namespace, name = world.home if removable else world.away, world.name("operator")
     rules = [m.rule(GROUP, "databases"), m.rule("", "configmaps", "get list watch create patch")]
     cluster_wide = not removable or (world.sees_all and world.maybe(0.5))
-    workload = m.deployment(name, namespace, account=name, shutdown=_shutdown(world))
+    shutdown = 0 if is_stalled else _shutdown(world)
+    workload = m.deployment(name, namespace, account=name, shutdown=shutdown)
     manifests = [*m.rbac(name, namespace, rules, cluster_wide=cluster_wide), workload]
     unit = [world.make(manifest) for manifest in manifests]
     world.operator = unit[-1]
@@ -190,11 +192,11 @@ def _operator(world):
         process.apply(m.config_map(_settings(database), world.home, owners=[owner]))
 
     # In a stalled rollout, only the old Pod's account may show whose the finalizer is.
-    manager = "manager" if world.snag is stalled_rollout else name
+    manager = "manager" if is_stalled else name
     controller = Controller(world.stage.sandbox, workload, manager).finalize(
         DATABASE,
         CLEANUP,
-        delay=world.chance.choice([0, 0.3, 1.5]),
+        delay=0.5 if is_stalled else world.chance.choice([0, 0.3, 1.5]),
         on_live=keep_settings,
         namespace=world.home,
         owns=["ConfigMap"],

@@ -132,7 +132,7 @@ def _choose_subjects(world):
     units = [unit for unit in world.units if all(_is_within_reach(world, obj) for obj in unit)]
     roots = [unit for unit in units if not owners_of(unit[0])]
     chosen = [unit for unit in units if world.maybe(0.7 if unit in roots else 0.12)]
-    if world.snag and world.units[-1] not in chosen:
+    if world.snag and world.units[-1] in units and world.units[-1] not in chosen:
         chosen.append(world.units[-1])
     return [obj for unit in chosen or roots[:1] for obj in unit]
 
