@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from teardown.cluster.errors import ApiError, Silent
+from teardown.cluster.retries import Retries
 from teardown.model.request import ConnectionFlags
 
 _NOTICE_AFTER = 5.0
@@ -22,10 +23,15 @@ class Delays:
     """Reports slow requests to `say`, and gives up on an API that alone does not answer."""
 
     def __init__(
-        self, server: str, request_timeout: float, is_ready: Callable[[], Awaitable[bool]]
+        self,
+        server: str,
+        request_timeout: float,
+        retries: Retries,
+        is_ready: Callable[[], Awaitable[bool]],
     ) -> None:
         self.say: Callable[[str], object] = lambda text: None
         self._server = server
+        self._retries = retries
         self._is_ready = is_ready
         is_raised = request_timeout > ConnectionFlags().request_timeout
         self._limit = request_timeout if is_raised else _LIMIT
@@ -39,7 +45,8 @@ class Delays:
 
         def notice() -> None:
             nonlocal timer
-            if time.monotonic() - self._said_at >= _NOTICE_EVERY:
+            # A first contact that fails ends the command within seconds, with its own message.
+            if self._retries.contacted and time.monotonic() - self._said_at >= _NOTICE_EVERY:
                 self._said_at = time.monotonic()
                 self.say(f"Still waiting for the server to answer: {what}.")
             timer = loop.call_later(_NOTICE_AFTER, notice)
@@ -58,7 +65,7 @@ class Delays:
             was_ready = True
             while not (await asyncio.wait([task], timeout=limit))[0]:
                 # A server that has only just come back gets another turn.
-                is_ready = await self._is_ready()
+                is_ready = not self._retries.is_throttled and await self._is_ready()
                 if was_ready and is_ready and not task.done():
                     raise Silent(self._server, api, limit)
                 was_ready = is_ready

@@ -41,7 +41,7 @@ class Http:
         self.connection = connection
         self.concurrency = concurrency
         self.retries = Retries()
-        self.delays = Delays(connection.server, request_timeout, self._is_ready)
+        self.delays = Delays(connection.server, request_timeout, self.retries, self._is_ready)
         self.requests = 0
         self._whole_objects_only = False
         self._slots = asyncio.Semaphore(concurrency)
@@ -159,7 +159,7 @@ class Http:
     async def _is_ready(self) -> bool:
         with suppress(TeardownError), self._translated_errors():
             await (await self._open("GET", "/readyz", None, None, _READY_TIMEOUT)).read()
-            return not self.retries.is_throttled
+            return True
         return False
 
     async def _accepted(
@@ -203,7 +203,8 @@ class Http:
             )
             self.retries.contacted = True
             if response.status < 300:
-                self.retries.note_success()
+                if path.startswith("/api"):  # The other paths answer before RBAC has loaded.
+                    self.retries.note_success()
                 return response
             error = self._error(response, await response.read())
             if renewed or not error.means(401) or not self.connection.reject(credentials):

@@ -84,6 +84,8 @@ class Retries:
     async def _again(self, attempt: Callable[[], Awaitable[T]], first: Exception) -> T:
         import tenacity
 
+        began: dict[type, float] = {}
+
         def error_of(state: tenacity.RetryCallState) -> BaseException | None:
             return state.outcome.exception() if state.outcome else None
 
@@ -92,7 +94,9 @@ class Retries:
             return float(getattr(error_of(state), "retry_after", 0) + jitter)
 
         def exhausted(state: tenacity.RetryCallState) -> bool:
-            return (state.seconds_since_start or 0) >= self.patience(error_of(state))
+            # A server that is back after an outage gets its full time to warm up.
+            error, now = error_of(state), state.seconds_since_start or 0
+            return now - began.setdefault(type(error), now) >= self.patience(error)
 
         async for trial in tenacity.AsyncRetrying(wait=pause, stop=exhausted, reraise=True):
             with trial:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from teardown.analysis import infrastructure, rbac
 from teardown.analysis.liveness import Liveness, State
 from teardown.diagnose import commands, refusals
@@ -31,13 +33,25 @@ def user_of(account: str) -> str:
     return rbac.user_of(Ref(*kinds.ACCOUNT, "kube-system", account)) if account else ""
 
 
-def refused(snapshot: Snapshot, obj: Obj, name: str) -> list[Cause]:
+def _refused(snapshot: Snapshot, obj: Obj, name: str) -> Cause | None:
     """What admission says to the controller that is to remove the finalizer."""
-    return refusals.of_write(snapshot, obj, name, user_of(_ACCOUNTS.get(name, "")))
+    found = tuple(refusals.of_write(snapshot, obj, name, user_of(_ACCOUNTS.get(name, ""))))
+    cause = Cause(
+        Code.BLOCKED,
+        f"finalizer {name}: its controller cannot remove it",
+        outside=all(each.outside for each in found),
+        causes=found,
+    )
+    if name == "foregroundDeletion":  # Its dependents have gone, so there is nothing to skip.
+        fix = commands.kubectl(snapshot, "delete", obj.ref, "--cascade=background")
+        cause = replace(cause, code=Code.COLLECTOR_REFUSED, ref=obj.ref, fix=fix)
+    return cause if found else None
 
 
 def unfinished(snapshot: Snapshot, obj: Obj, name: str) -> Cause:
     """For a finalizer that nothing in sight holds up."""
+    if cause := _refused(snapshot, obj, name):
+        return cause
     text, leak = "Kubernetes has not finished with it", "Forcing it skips what was left to do."
     if name == _LOAD_BALANCER:
         text = "no cloud controller has confirmed that the load balancer is gone"

@@ -7,6 +7,7 @@ from teardown.diagnose import commands, refusals
 from teardown.diagnose.events import MOST_EVENTS, refused_creations, warnings_about
 from teardown.model import kinds, platforms, words
 from teardown.model.causes import Cause, Code
+from teardown.model.conventions import pause_marker
 from teardown.model.objects import Obj, dig
 from teardown.model.snapshot import Check, Probe, Snapshot
 
@@ -17,6 +18,8 @@ def explain_finalizer(liveness: Liveness, obj: Obj, name: str) -> list[Cause]:
     if not obj.terminating:
         return [cause]
     state, controllers = liveness.judge(obj, name)
+    if state == State.ALIVE and (paused := _paused(snapshot, obj, name)):
+        return [paused]
     known = [c for c in controllers if state == State.ALIVE and workloads.is_workload(c.ref)]
     user = rbac.user_of(workloads.account(known[0])) if known else ""
     refused = refusals.of_write(snapshot, obj, name, user)
@@ -33,6 +36,30 @@ def explain_finalizer(liveness: Liveness, obj: Obj, name: str) -> list[Cause]:
         ]
     places = (obj.ref.namespace, *(controller.ref.namespace for controller in known[:1]))
     return [*refused, cause, *(refused_creations(snapshot, obj, places) if known else ())]
+
+
+def _paused(snapshot: Snapshot, obj: Obj, name: str) -> Cause | None:
+    marker = pause_marker(obj)
+    if not (marker or obj.condition("Paused").get("status") == "True"):
+        return None
+    verb, flags = ("annotate", [f"{marker}-"]) if marker else ("describe", [])
+    return Cause(
+        Code.PAUSED,
+        f"finalizer {name}: its controller ignores it, because it is paused",
+        evidence=tuple(_conditions(obj)),
+        fix=commands.kubectl(snapshot, verb, obj.ref, *flags),
+        warning="Resuming it runs the cleanup, which may destroy what it manages.",
+    )
+
+
+def _conditions(obj: Obj) -> list[str]:
+    """Where a controller that has no Events to show says what is wrong."""
+    found = (c for c in obj.each("status", "conditions") if isinstance(c, dict))
+    failing = (c for c in found if (c.get("status") == "True") == (c.get("type") == "Paused"))
+    texts = (
+        ": ".join(str(c[k]) for k in ("type", "reason", "message") if c.get(k)) for c in failing
+    )
+    return [f"condition {text}" for text in texts][:MOST_EVENTS]
 
 
 def _of_controller(liveness: Liveness, obj: Obj, name: str) -> Cause:
@@ -69,6 +96,7 @@ def _of_controller(liveness: Liveness, obj: Obj, name: str) -> Cause:
                 f"{platform} runs its controller out of sight, and it has not finished",
                 force,
             )
+            evidence.append("it never will, if the feature that it belongs to was switched off")
         case State.UNKNOWN:
             text, fix = "its controller is unknown", force
             evidence.append("you may not read the RBAC, workloads or Leases that would show it")
@@ -78,6 +106,7 @@ def _of_controller(liveness: Liveness, obj: Obj, name: str) -> Cause:
         evidence=(
             *evidence,
             *warnings_about(snapshot, obj),
+            *(_conditions(obj) if state == State.ALIVE and kinds.is_custom(obj.ref.group) else ()),
             *_closed_namespace(snapshot, obj, state),
         ),
         fix=fix,

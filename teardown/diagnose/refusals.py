@@ -37,7 +37,6 @@ def unseen_webhook(name: str, message: str) -> Cause:
         Code.DEAD_WEBHOOK,
         f"webhook {name} does not answer",
         evidence=(message,),
-        warning="You cannot see its configuration. Ask an administrator to restore or remove it.",
         outside=True,
     )
 

@@ -140,9 +140,6 @@ class Diagnosis:
     def _built_in(self, obj: Obj, name: str, above: tuple[Ref, ...]) -> Cause:
         code, text, causes = self._awaited(obj, name, above)
         if not causes:
-            code, text = Code.BLOCKED, "its controller cannot remove it"
-            causes = built_in.refused(self._snapshot, obj, name)
-        if not causes:
             return built_in.unfinished(self._snapshot, obj, name)
         summary = f"finalizer {name}: {text}"
         return Cause(code, summary, outside=_all_outside(causes), causes=tuple(causes))
@@ -186,6 +183,8 @@ class Diagnosis:
             snapshot.bodies(Check.HINT, kinds.WORKLOADS, user.ref.namespace)
         staying = {workloads.top(snapshot, u).ref for u in users if not u.terminating}
         return self.of_each([user for user in users if user.terminating], above) + [
-            Cause(Code.IN_USE, f"{ref} uses it", ref, fix=commands.apply(snapshot, ref))
+            Cause(
+                Code.IN_USE, f"{ref} uses it", ref, fix=commands.apply(snapshot, ref), outside=True
+            )
             for ref in sorted(staying)
         ]

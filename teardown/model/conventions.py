@@ -22,6 +22,13 @@ _KEEP_LABELS_OR_ANNOTATIONS: dict[str, set[str] | None] = {
 }
 _KEEP_MARKERS = _KEEP_ANNOTATIONS | _KEEP_LABELS_OR_ANNOTATIONS
 
+_PAUSES = {
+    "crossplane.io/paused": "true",
+    "cluster.x-k8s.io/paused": None,
+    "baremetalhost.metal3.io/paused": None,
+    "strimzi.io/pause-reconciliation": "true",
+}
+
 DEPENDS_ON = "config.kubernetes.io/depends-on"
 SYNC_WAVE = "argocd.argoproj.io/sync-wave"
 CHANGE_GROUP = "kapp.k14s.io/change-group"
@@ -89,3 +96,9 @@ def custom_finalizers(obj: Obj) -> list[str]:
 def has_cleanup(obj: Obj) -> bool:
     """Whether something other than Kubernetes itself has work to do before the object can go."""
     return any(n in DRIVER_FINALIZERS or not is_built_in_finalizer(n) for n in obj.finalizers)
+
+
+def pause_marker(obj: Obj) -> str | None:
+    """An annotation that makes a controller ignore the object, even once it is deleted."""
+    found = (key for key in _PAUSES if key in obj.annotations)
+    return next((key for key in found if _PAUSES[key] in (None, obj.annotations[key])), None)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
-from teardown.analysis import cascade, provenance
+from teardown.analysis import cascade, provenance, workloads
 from teardown.analysis.graphs import related
 from teardown.analysis.provenance import Sign
 from teardown.model import kinds
@@ -94,6 +94,9 @@ class Comparison:
         consent, obj = self._consent, self._now.snapshot.by_ref.get(chain[-1])
         # Consent to what could not be listed may have been given for its holder as a whole.
         ends = chain[-2:] if name == RiskName.UNSEEN else chain[-1:]
+        # The review names a Pod by its topmost workload, which may have gone by now.
+        if name == RiskName.IN_USE and (was := self._reviewed.snapshot.by_ref.get(chain[-1])):
+            ends += (workloads.top(self._reviewed.snapshot, was).ref,)
         if any((name, ref) in consent.at_risk for ref in ends):
             return True
         is_churn = chain[-1] in self.churn or bool(
@@ -110,8 +113,10 @@ class Comparison:
             unknown = (o for o in each.owners if o.uid not in uids and not snapshot.owner(o))
             if cascade.holds_data(each.ref) or self._now.reach.keep_policy.keep_reason(each):
                 return False
-            # Operators that are built on Helm sign as it does, but only remake what was shown.
-            is_child = each.owners and (not provenance.was_installed(each) or self._is_remade(each))
+            # A workload holds nothing that its maker would miss. Operators that are built on
+            # Helm sign as it does, but only remake what was shown.
+            is_persons = provenance.was_installed(each) and not workloads.is_workload(each.ref)
+            is_child = each.owners and (not is_persons or self._is_remade(each))
             if not (self._consent.is_new(each) and (is_child or self._is_made_by_plan(each))):
                 return False
             if not all([snapshot.owner_is_gone(each, owner) for owner in unknown]):

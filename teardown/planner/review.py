@@ -95,7 +95,7 @@ class Review:
         uids = {item.ref: item.uid for action in actions for item in action.items}
         gates = {gate for action in actions for gate in action.gates if gate.kind}
         now, comparison = self._compare(
-            snapshot, Focus(uids, self.consent.uids, self.consent.is_new, gates)
+            snapshot, Focus(uids, self.consent.uids, self.consent.shown, self.consent.is_new, gates)
         )
         cut = {item.ref for a in actions if isinstance(a, Remove) for item in a.detach}
         exposed = {ref for refs in now.ownership.cuts().values() for ref in refs} - cut
@@ -114,7 +114,7 @@ class Review:
             elif refs[0] in now.reach and not now.reach.entries[refs[0]].via:
                 text = f"{stopped}: {what} {why}"
             evidence = tuple(map(str, refs[:5] if refs[1:] else ()))
-            objections.append(Cause(code, f"{text}. Run again to review it.", evidence=evidence))
+            objections.append(Cause(code, f"{text}.", evidence=evidence))
         objections += self._risks(now, comparison, RISK_RULES, stopped)
         return self._verdict(now, comparison, objections)
 
@@ -122,7 +122,8 @@ class Review:
         """Judges whether objects that were deleted are really gone, and have stayed so."""
         uids = {item.ref: item.uid for item in items}
         now, comparison = self._compare(
-            snapshot, Focus(uids, self.consent.uids, self.consent.is_new, are_gone=True)
+            snapshot,
+            Focus(uids, self.consent.uids, self.consent.shown, self.consent.is_new, are_gone=True),
         )
         found = (snapshot.by_ref[ref] for ref in (*comparison.unreviewed, *now.reach.kept))
         back = [o for o in found if o.ref in uids and not provenance.is_cluster_made(o)]
@@ -148,7 +149,7 @@ class Review:
         for risk, refs in comparison.new_risks(risks):
             code = Code.UNSEEN if risk.name == RiskName.UNSEEN else Code.NEWCOMER
             evidence = tuple(f"not in the review: {ref}" for ref in refs[:5])
-            yield Cause(code, f"{lead}. {risk.summary} Run again to review it.", evidence=evidence)
+            yield Cause(code, f"{lead}. {risk.summary}", evidence=evidence)
 
     def _verdict(
         self, now: PlanContext, comparison: Comparison, objections: list[Cause]

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from teardown.analysis import registrations
 from teardown.analysis.controllers import Controllers
+from teardown.cluster.errors import ApiError
 from teardown.diagnose.tree import Diagnosis, alike
 from teardown.model.causes import Cause, Code
 from teardown.model.errors import TeardownError
@@ -25,7 +26,7 @@ _SLOWEST_LOOK = 10.0
 _OUTSIDE_PATIENCE = 6.0
 # Only someone outside the run can clear these, and they get `--stale-after` to do so.
 _STANDSTILLS = {Code.CONTROLLER_ABSENT, Code.CONTROLLER_DOWN, Code.CONTROLLER_BARRED}
-_STANDSTILLS |= {Code.NO_PROVISIONER, Code.UNREADY_NODE, Code.IN_USE}
+_STANDSTILLS |= {Code.NO_PROVISIONER, Code.UNREADY_NODE, Code.PAUSED}
 _STANDSTILLS |= {Code.DENIED, Code.QUOTA, Code.INVALID}
 _REMOVABLE = {Code.DEAD_APISERVICE, Code.IN_USE}
 
@@ -84,7 +85,7 @@ class Supervisor:
             own = list(self._own_dead_webhooks(snapshot, cause))
             for webhook in own:
                 await self._admission.disarm(webhook)
-            await self._end_owner_cycle(snapshot, cause)
+            await self._leave_foreground(snapshot, cause)
             patience = None if own or cause.ref is None else self._patience(cause)
             if patience is not None and cause.ref in groups:
                 # Any write shows that something is at work, but not on what is out of reach.
@@ -110,13 +111,17 @@ class Supervisor:
         # Stripping has a clock of its own, and gets its turn first.
         return 2 * stale_after + _SLOWEST_LOOK if self._stripper.wanted else stale_after
 
-    async def _end_owner_cycle(self, snapshot: Snapshot, cause: Cause) -> None:
+    async def _leave_foreground(self, snapshot: Snapshot, cause: Cause) -> None:
         """A background delete takes back the wait for dependents, and skips no cleanup."""
-        for leaf in (leaf for leaf in cause.leaves() if leaf.code == Code.OWNER_CYCLE):
-            obj = snapshot.by_ref.get(leaf.ref) if leaf.ref else None
+        for each in cause.with_descendants():
+            is_endless = each.code in (Code.OWNER_CYCLE, Code.COLLECTOR_REFUSED)
+            obj = snapshot.by_ref.get(each.ref) if is_endless and each.ref else None
             if obj and obj.id in self._run.consent.ours:
-                await self._run.api.delete(obj.ref, obj.uid, version=obj.resource_version)
-                self._run.emit(Notice(f"Deleted {obj.ref} in the background: {leaf.summary}."))
+                with suppress(ApiError):  # Then the cause stands, and is reported.
+                    # With a version, the server's own removal of the finalizer would conflict.
+                    await self._run.api.delete(obj.ref, obj.uid)
+                    text = f"Deleted {obj.ref} in the background: {each.summary}."
+                    self._run.emit(Notice(text))
                 return
 
     def _is_stranded(self, cause: Cause) -> bool:

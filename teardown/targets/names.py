@@ -93,6 +93,7 @@ async def select_named(survey: Survey, targets: Targets, _: Options, selection: 
             ref = resolve(catalog, text, targets.namespace)
             selection.add_target(Target(str(ref), (ref,), placed=(ref,)), Source.NAMED)
             selection.repeatable.add(ref)
+            selection.resolved.add(ref)
 
 
 async def select_listed(survey: Survey, targets: Targets, _: Options, selection: Selection) -> None:
@@ -115,6 +116,7 @@ async def select_listed(survey: Survey, targets: Targets, _: Options, selection:
     description = f"{words.count(len(set(refs)), 'object')} in {sources}"
     selection.add_target(Target(description, tuple(refs), placed=tuple(placed)), Source.LISTED)
     selection.repeatable.update(refs)
+    selection.resolved.update(set(refs).difference(targets.listed))
     crd_groups = {ref.name.partition(".")[2] for ref in refs if ref.gk == kinds.CRD}
     unserved = {r.kind for r in refs if not catalog.get(r.gk) and r.group not in crd_groups}
     if unserved:

@@ -151,6 +151,7 @@ def test_finalizer_of_a_platform_feature_that_was_switched_off(cluster, cli):
     """https://github.com/aws/aws-network-policy-agent/issues/567
 
     The node agent still runs and reads the finalizer's group, and the platform's role remains.
+    Nothing tells that from a slow controller, so the run has to wait, and may not strip.
     """
     home, group = cluster.namespace(), "networking.k8s.aws"
     finalizer, user = f"{group}/resources", "eks:network-policy-controller"
@@ -165,10 +166,11 @@ def test_finalizer_of_a_platform_feature_that_was_switched_off(cluster, cli):
     cluster.wait_ready(agent)
     target = ("networkpolicy/isolate", "-n", home)
 
-    report = ends_early(cli, *target)
+    stripping = ("--strip-finalizers", "--stale-after", "1s", "--timeout", "4s", "--yes")
+    report = " ".join(cli("apply", *target, *stripping, expect=1).output.split())
 
-    assert finalizer in report
-    assert "--strip-finalizers" in report
+    assert "switched off" in report
+    assert f"--force-finalizer {finalizer}" in report
     assert finalizers_of(cluster.get(policy)) == [finalizer]
-    assert "leak" in cli("apply", *target, "--strip-finalizers", *RUN, expect=0).output
+    assert "leak" in cli("apply", *target, "--force-finalizer", finalizer, *RUN, expect=0).output
     assert not cluster.get(policy)

@@ -111,4 +111,4 @@ def test_a_provisioner_that_is_not_csi_outlives_its_volumes(cluster, cli):
     cli("apply", *release.target, "--allow", "volume-data", *RUN, expect=0)
 
     cluster.audit.assert_order(claim, volume, product.parts)
-    assert cluster.audit.gone(volume).user == controller.user
+    assert cluster.audit.delete_requested(volume).user == controller.user

@@ -6,8 +6,10 @@ from sandbox import manifests as m
 from tests.stand_ins.olm_v0 import OlmV0
 from tests.stand_ins.openshift import openshift
 from tests.stand_ins.openshift_defaults import furnish
+from tests.support.diagnoses import gives_up
 from tests.support.host_volumes import host_claim, host_volume, wait_bound
 from tests.support.outcomes import RUN, assert_intact, refusals
+from tests.support.plans import plan
 from tests.support.storage import stored_data, wait_phase
 
 
@@ -55,10 +57,25 @@ def test_a_volume_that_is_recycled_is_not_awaited(cluster, cli):
 
 
 @pytest.mark.soak
-def test_a_claim_that_a_surviving_pod_mounts_is_never_deleted(cluster, cli):
+def test_a_claim_that_a_running_pod_mounts_is_refused_and_never_long_awaited(cluster, cli):
     ns = cluster.namespace()
     claim, _ = stored_data(cluster, ns, policy="Retain")
     cluster.wait_ready(cluster.apply(m.deployment("db", ns, claims=["data"])))
 
-    assert refusals(cluster, cli, "pvc/data", "-n", ns, "--allow", "in-use")
+    assert refusals(cluster, cli, "pvc/data", "-n", ns)
     assert_intact(cluster, claim)
+    consent = ("pvc/data", "-n", ns, "--allow", "in-use")
+    assert "cannot go while" in plan(cli, *consent).document["notes"][0]
+    assert "deployment/db" in gives_up(cli, *consent).with_code("in-use")["fix"]
+
+
+def test_a_claim_that_a_finished_pod_mounts_is_refused_whatever_the_consent(cluster, cli):
+    ns = cluster.namespace()
+    claim, _ = stored_data(cluster, ns, policy="Retain")
+    job = cluster.apply(m.job("load", ns, claims=["data"]))
+    cluster.wait_until(lambda: cluster.get(job)["status"].get("succeeded"))
+
+    assert "blocked" in refusals(cluster, cli, "pvc/data", "-n", ns, "--allow", "in-use")
+    assert "job/load" in cli("plan", "pvc/data", "-n", ns, expect=3).stdout
+    cli("apply", "pvc/data", "-n", ns, "job/load", *RUN, expect=0)
+    assert not cluster.existing(claim, job)

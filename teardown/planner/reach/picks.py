@@ -47,6 +47,8 @@ class Picks:
     other_owners: dict[Ref, list[Objection]] = field(default_factory=dict)
     # Picks that the same arguments give again after they have gone, as a label's matches are not.
     repeatable: set[Ref] = field(default_factory=set)
+    # Of those, the ones that can be given again only while their kind is served.
+    resolved: set[Ref] = field(default_factory=set)
     # The label that runs with these arguments leave, and where to look for it apart from the picks.
     mark: str = ""
     mark_scopes: set[str] = field(default_factory=set)

@@ -39,6 +39,7 @@ class Focus(NamedTuple):
 
     uids: Mapping[Ref, str]
     leaving: Container[str]  # The UIDs of the whole plan. No such owner keeps a dependent.
+    shown: Collection[Ref]
     is_new: Callable[[Obj], bool]
     gates: Collection[Gate] = ()
     are_gone: bool = False  # They have been deleted, so even a namesake is of interest.
@@ -92,9 +93,9 @@ class Reach:
     def kinds(self) -> list[GroupKind]:
         return sorted(self._by_kind)
 
-    def goes(self, obj: Obj | None) -> bool:
+    def goes(self, ref: Ref) -> bool:
         """With a focus, the entries are only a part of the plan."""
-        return bool(obj and (obj.ref in self or (self.focus and obj.uid in self.focus.leaving)))
+        return ref in self or bool(self.focus and ref in self.focus.shown)
 
     def is_removed(self, ref: Ref) -> bool:
         """In the plan, or chosen by the target and gone already."""

@@ -31,7 +31,7 @@ def _is_findable(context: PlanContext, entry: Entry) -> bool:
     if entry.why not in (Why.DEPENDENT, Why.ALONG, Why.LEFTOVER) or ref.gk in kinds.REGISTRATIONS:
         return True
     *_, grandparent, parent, _ = None, *context.reach.chain(ref)
-    served = context.snapshot.catalog.get(parent.gk) if parent else None
+    served = context.snapshot.catalog.get(parent.gk) if parent in selection.resolved else None
     if parent in selection.repeatable and not (served and served.crd in context.reach):
         return entry.why == Why.DEPENDENT or ref.gk in cascade.STORES
     # The name of its ReplicaSet ties a Pod to its Deployment.

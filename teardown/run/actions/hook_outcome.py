@@ -4,13 +4,18 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import replace
 
 from teardown.analysis import workloads
 from teardown.cluster.errors import ApiError
+from teardown.diagnose import refusals
 from teardown.diagnose.commands import kubectl
 from teardown.model import kinds
 from teardown.model.causes import Cause, Code
 from teardown.model.objects import Obj, dig
+from teardown.model.refs import Ref
 from teardown.run.state import Blocked, RunState
 
 _UNPULLABLE = {"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}
@@ -41,11 +46,21 @@ async def success(
         if time.monotonic() - began > _START_PATIENCE and (
             obstacle := await _obstacle(run, obj, found)
         ):
-            raise _failed(run, obj, "it cannot start", [obstacle])
+            raise _failed(
+                run, obj, "it cannot start", [obstacle], await traced(run, obj.ref, obstacle)
+            )
         await interrupt()
         await asyncio.sleep(pause)
         pause = min(pause * 1.5, _SLOWEST_POLL)
     raise _failed(run, started, "it was deleted before it finished", [])
+
+
+async def traced(run: RunState, ref: Ref, message: str) -> tuple[Cause, ...]:
+    """The guard or quota that a message points at, if any."""
+    if not refusals.is_refusal(message):
+        return ()
+    cause = await run.survey.afresh().settle(partial(refusals.traced, ref=ref, message=message))
+    return (replace(cause, evidence=()),)
 
 
 def failure(obj: Obj) -> str | None:
@@ -108,7 +123,9 @@ async def _log(run: RunState, found: list[Obj]) -> list[str]:
     return [f"log: {line}" for line in lines]
 
 
-def _failed(run: RunState, obj: Obj, problem: str, evidence: list[str]) -> Blocked:
+def _failed(
+    run: RunState, obj: Obj, problem: str, evidence: list[str], causes: tuple[Cause, ...] = ()
+) -> Blocked:
     fix = kubectl(run.snapshot, "describe", obj.ref)
     summary = f"Hook {obj.ref} failed: {problem}"
-    return Blocked(Cause(Code.HOOK_FAILED, summary, obj.ref, tuple(evidence), fix))
+    return Blocked(Cause(Code.HOOK_FAILED, summary, obj.ref, tuple(evidence), fix, causes=causes))

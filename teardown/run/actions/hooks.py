@@ -49,7 +49,7 @@ class Hooks:
             secrets = action.secrets.content["values"] if action.secrets else []
             secrets = [*secrets, *await mounted_values(self._run.api, action.hooks)]
             advice = _SKIP_ADVICE if action.phase else ""
-            causes = (replace(cause, warning=cause.warning or advice) for cause in error.causes)
+            causes = (replace(cause, warning=advice or cause.warning) for cause in error.causes)
             raise Blocked(*(masked(cause, secrets) for cause in causes)) from None
         await self._clean_up([hook for hook in action.hooks if hook.delete_on_success], progress)
         for ref in reversed(action.leftovers):
@@ -101,7 +101,10 @@ class Hooks:
             terse = ": ".join(filter(None, [error.reason, ", ".join(error.fields)]))
             detail = str(error) if error.status in (403, 404) else terse
             summary = f"Could not create hook {hook.ref}"
-            raise Blocked(Cause(Code.HOOK_FAILED, summary, hook.ref, (detail,))) from None
+            below = await hook_outcome.traced(self._run, hook.ref, detail)
+            raise Blocked(
+                Cause(Code.HOOK_FAILED, summary, hook.ref, (detail,), causes=below)
+            ) from None
 
     async def _make_way(self, obj: Obj) -> None:
         if not (self._is_disposable(obj) or self._run.judge.review.may_be_replaced_by_hook(obj)):
@@ -118,6 +121,9 @@ class Hooks:
 
     def _is_disposable(self, obj: Obj) -> bool:
         is_hook = HOOK_ATTEMPT in obj.annotations or HELM_HOOK in obj.annotations
+        # The items of a List bear no mark. All else that Helm makes names its release.
+        is_helms = any(writer.manager == "helm" for writer in obj.writers)
+        is_hook |= is_helms and "meta.helm.sh/release-name" not in obj.annotations
         return is_hook and not self._run.judge.review.keep_reason(obj)
 
     async def _clean_up(self, hooks: list[Hook], progress: "_Progress") -> None:

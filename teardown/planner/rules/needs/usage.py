@@ -1,11 +1,13 @@
 """What an object uses outlives it: its parts, what it refers to, and what it runs on."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from teardown.analysis import cascade, infrastructure, registrations
+from teardown.analysis import cascade, infrastructure, registrations, workloads
 from teardown.analysis.references import References
 from teardown.model import kinds, words
+from teardown.model.objects import values_at
 from teardown.model.refs import Ref
 from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Note, Strength
@@ -56,6 +58,27 @@ def callers_before_services(context: PlanContext) -> Iterator[Finding]:
         beside = (obj.ref for obj in policies if obj.ref.namespace == service.namespace)
         then = [service, *backends, *beside]
         yield Need(context.families(first - backends), then, "after what calls it", Strength.HINT)
+
+
+def pods_before_what_they_name(context: PlanContext) -> Iterator[Finding]:
+    """Network attachments, secret stores and the like are named in annotations or CSI settings."""
+    named: dict[str, list[Ref]] = defaultdict(list)
+    for obj in context.reach.of(*context.custom_kinds):
+        named[obj.ref.name].append(obj.ref)
+    users: dict[Ref, set[Ref]] = defaultdict(set)
+    for workload in context.workloads if named else ():
+        template, home = workloads.template(workload), workload.ref.namespace
+        paths = ("metadata.annotations", "spec.volumes.csi.volumeAttributes")
+        texts = [
+            str(v) for path in paths for found in values_at(template, path) for v in found.values()
+        ]
+        own = workload.annotations.values() if workload.ref.gk == kinds.POD else ()
+        tokens = set(re.findall(r"[a-z0-9.-]+", " ".join([*texts, *own])))
+        for ref in (ref for word in tokens & named.keys() for ref in named[word]):
+            if ref.namespace in ("", home) or ref.namespace in tokens:
+                users[ref].add(workload.ref)
+    for ref, first in users.items():
+        yield Need(context.families(first), [ref], "after the Pods that name it", Strength.HINT)
 
 
 def referrers_before_referents(context: PlanContext) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from teardown.analysis import infrastructure, registrations, workloads
 from teardown.analysis.liveness import Liveness, State
 from teardown.model import kinds, words
-from teardown.model.conventions import custom_finalizers
+from teardown.model.conventions import custom_finalizers, pause_marker
 from teardown.model.objects import Obj
 from teardown.model.plan import Risk
 from teardown.model.refs import Ref
@@ -23,19 +23,41 @@ from teardown.planner.rules.risks.common import keep
 _DEAD = (State.ABSENT, State.DOWN, State.BARRED)
 
 
-def held_for_good(context: PlanContext) -> Iterator[Finding]:
-    """Consent to break what is in use does not help where Kubernetes will not let it go."""
-    if RiskName.IN_USE in context.options.allow and (uses := in_use.holds(context)):
-        parts, users = ({use[side] for use in uses} for side in (0, 1))
-        yield Risk(
-            RiskName.BLOCKED,
-            f"{words.describe(parts)} cannot go while {words.describe(users)} "
-            f"{words.agree(users, 'stays', 'stay')}, so the run could never finish.",
-            in_use.paths(context, uses),
-            (
-                *in_use.with_users(context, uses),
-                keep(context, f"Leave what {words.agree(users, 'it needs', 'they need')}", parts),
-            ),
+def held_by_users(context: PlanContext) -> Iterator[Finding]:
+    """Consent to break what is in use does not make Kubernetes let it go.
+
+    A Pod that runs may be replaced at any time. Nothing is going to move one that has finished.
+    """
+    if RiskName.IN_USE not in context.options.allow or not (uses := in_use.holds(context)):
+        return
+    parts, users = ({use[side] for use in uses} for side in (0, 1))
+    text = (
+        f"{words.describe(parts)} cannot go while {words.describe(users)} "
+        f"{words.agree(users, 'stays', 'stay')}"
+    )
+    known = context.snapshot.by_ref
+    pods = ([*workloads.pods(context.snapshot, known[user])] for user in users)
+    if not any(found and all(pod.finished for pod in found) for found in pods):
+        yield Note(f"{text}. The run gives up unless that changes within seconds.")
+        return
+    leave = keep(context, f"Leave what {words.agree(users, 'it needs', 'they need')}", parts)
+    remedies = (*in_use.with_users(context, uses), leave)
+    summary = f"{text}, so the run could never finish."
+    yield Risk(RiskName.BLOCKED, summary, in_use.paths(context, uses), remedies)
+
+
+def paused(context: PlanContext) -> Iterator[Finding]:
+    held: dict[str, list[Ref]] = defaultdict(list)
+    for obj in context.reach.of(*context.custom_kinds):
+        names = (
+            n for n in custom_finalizers(obj) if (obj.ref, n) not in context.selection.released
+        )
+        if any(names) and (marker := pause_marker(obj)):
+            held[marker].append(obj.ref)
+    for marker, refs in held.items():
+        yield Note(
+            f"{words.describe(refs)} will not go while annotated {marker}. "
+            "Removing the annotation lets the cleanup run."
         )
 
 

@@ -130,9 +130,11 @@ def _by_workloads(context: PlanContext) -> Iterator[Use]:
 
 def _by_bindings(context: PlanContext) -> Iterator[Use]:
     """Workloads that stay, and lose rights over more than the kinds that go."""
-    going = {crd.ref.name.partition(".")[2] for crd in context.reach.of(kinds.CRD)}
+    reach = context.reach
+    planned = reach.focus.shown if reach.focus else reach.entries
+    going = {ref.name.partition(".")[2] for ref in planned if ref.gk == kinds.CRD}
     for subject, parts in context.rbac_by_subject.items():
-        if not subject.name or subject in context.reach:
+        if not subject.name or reach.goes(subject):
             continue
         objects = context.snapshot.detailed(
             Check.USERS, map(context.snapshot.by_ref.__getitem__, parts)
@@ -150,7 +152,7 @@ def _by_bindings(context: PlanContext) -> Iterator[Use]:
 def _is_bound_by_others(context: PlanContext, subject: Ref, roles: set[Ref]) -> bool:
     return any(
         subject in rbac.accounts(binding)
-        and not context.reach.goes(binding)
+        and not context.reach.goes(binding.ref)
         and not roles.isdisjoint(context.rbac.roles(binding))
         for gk in kinds.BINDINGS
         for binding in context.snapshot.known(gk)
@@ -163,10 +165,7 @@ def _is_shared(context: PlanContext, binding: Obj, subject: Ref) -> bool:
         *map(workloads.account, context.workloads),
         *(a.ref for a in context.reach.of(kinds.ACCOUNT)),
     }
-    home = binding.ref.namespace and context.snapshot.get(
-        Check.HINT, kinds.namespace_ref(binding.ref.namespace)
-    )
-    if subject in ours or context.reach.goes(home or None):
+    if subject in ours or context.reach.goes(kinds.namespace_ref(binding.ref.namespace)):
         return False
     is_namesake = any(subject.name == account.name for account in ours)
     is_wide = bool(ours) and not binding.ref.namespace
