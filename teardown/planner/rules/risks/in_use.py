@@ -145,8 +145,11 @@ def _by_bindings(context: PlanContext) -> Iterator[Use]:
             own = (role for role in objects if not any("aggregate" in key for key in role.labels))
             rules = {role.ref: role.each("rules") for role in own}
         for part in (ref for ref in rules if set(values_at(rules[ref], "apiGroups")) - going):
-            users = _staying(context, context.controllers.running_as(subject))
-            yield from ((part, user.ref) for user in users if user.ref not in context.own_workloads)
+            for user in context.controllers.running_as(subject):
+                # A workload that goes can leave its Pods behind.
+                stays = _staying(context, workloads.family(context.snapshot, user))
+                if stays and user.ref not in context.own_workloads:
+                    yield part, user.ref
 
 
 def _is_bound_by_others(context: PlanContext, subject: Ref, roles: set[Ref]) -> bool:
