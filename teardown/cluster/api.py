@@ -238,14 +238,16 @@ class Api:
         )
         return wire.decode_object(kind, await self._routed(kind, obj.ref.name, send))
 
-    async def rehearse(self, method: str, ref: Ref, body: Json, user: str) -> None:
+    async def rehearse(
+        self, method: str, ref: Ref, body: Json, user: str, stage: str = "All"
+    ) -> None:
         """A dry run, as another user if one is given. A delete must also say so in its body."""
         _, path = await self._locate(ref)
         await self.http.send(
             method,
             path,
             body,
-            params=_writing(dry_run=True),
+            params=_writing(dry_run=True) | {"dryRun": stage},
             accept=METADATA,
             content_type="application/merge-patch+json" if method == "PATCH" else JSON,
             user=user,

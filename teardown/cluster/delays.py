@@ -5,9 +5,10 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-from teardown.cluster.errors import ApiError, Silent
+from teardown.cluster.errors import ApiError, Silent, Unreachable
 from teardown.cluster.retries import Retries
 from teardown.model.request import ConnectionFlags
 
@@ -33,8 +34,8 @@ class Delays:
         self._server = server
         self._retries = retries
         self._is_ready = is_ready
-        is_raised = request_timeout > ConnectionFlags().request_timeout
-        self._limit = request_timeout if is_raised else _LIMIT
+        is_chosen = request_timeout != ConnectionFlags().request_timeout
+        self.limit = request_timeout if is_chosen else _LIMIT
         self._said_at = -math.inf
         self._failed_at: dict[str, float] = {}
 
@@ -57,22 +58,27 @@ class Delays:
         finally:
             timer.cancel()
 
-    async def limited(self, api: str, read: Coroutine[Any, Any, bytes]) -> bytes:
-        """While the whole server is down or throttling, the API is not to blame."""
-        has_failed = time.monotonic() - self._failed_at.get(api, -math.inf) < _GRUDGE
-        limit, task = _SECOND_CHANCE if has_failed else self._limit, asyncio.create_task(read)
+    async def read(self, api: str, attempt: Callable[[], Coroutine[Any, Any, bytes]]) -> bytes:
+        """Retries as any request does, unless this API has only just failed for good."""
+        if time.monotonic() - self._failed_at.get(api, -math.inf) < _GRUDGE:
+            brief = partial(self._limited, api, attempt, _SECOND_CHANCE)
+            return await self._retries.call(brief, after=(Unreachable,))
         try:
-            was_ready = True
-            while not (await asyncio.wait([task], timeout=limit))[0]:
-                # A server that has only just come back gets another turn.
-                is_ready = not self._retries.is_throttled and await self._is_ready()
-                if was_ready and is_ready and not task.done():
-                    raise Silent(self._server, api, limit)
-                was_ready = is_ready
-            return task.result()
+            return await self._retries.call(partial(self._limited, api, attempt, self.limit))
         except ApiError as error:
-            if error.status >= 500 and not (has_failed or error.dead_converter):
+            if error.status >= 500 and not error.dead_converter:
                 self._failed_at[api] = time.monotonic()
             raise
+
+    async def _limited(
+        self, api: str, attempt: Callable[[], Coroutine[Any, Any, bytes]], limit: float
+    ) -> bytes:
+        """While the whole server is down, the API is not to blame."""
+        task = asyncio.create_task(attempt())
+        try:
+            is_late = not (await asyncio.wait([task], timeout=limit))[0]
+            if is_late and await self._is_ready() and not task.done():
+                raise Silent(self._server, api, limit)
+            return await task
         finally:
             task.cancel()

@@ -48,6 +48,10 @@ class Http:
         self._writes_in_flight = 0
         self._writes_allowed = True
         self._timeout = aiohttp.ClientTimeout(request_timeout, sock_connect=_CONNECT_TIMEOUT)
+        # It leaves time to ask whether the server itself is up.
+        self._api_timeout = aiohttp.ClientTimeout(
+            self.delays.limit + 3, sock_connect=_CONNECT_TIMEOUT
+        )
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -80,6 +84,7 @@ class Http:
     ) -> bytes:
         """`user` is one to impersonate. `api` names what answers, if it may hang by itself."""
         attempts = count()
+        timeout = self._api_timeout if api else self._timeout
         write = write and method != "GET"
         data = None if body is None else msgspec.json.encode(body)
         headers = (("Content-Type", content_type), *([("Impersonate-User", user)] if user else ()))
@@ -98,7 +103,7 @@ class Http:
                 with self._translated_errors():
                     response = await self._accepted(
                         accept,
-                        partial(self._open, method, path, params, data, self._timeout, headers),
+                        partial(self._open, method, path, params, data, timeout, headers),
                     )
                     reply = await response.read()
                     return self._checked(response, reply) if accept.startswith(JSON) else reply
@@ -109,8 +114,9 @@ class Http:
         async with self._slots:
             try:
                 with self.delays.noticed(api or f"{method} {path}"):
-                    call = self.retries.call(attempt)
-                    return await (self.delays.limited(api, call) if api else call)
+                    return await (
+                        self.delays.read(api, attempt) if api else self.retries.call(attempt)
+                    )
             except ApiError as error:
                 if error.means(401):
                     raise Unauthorized(
@@ -157,10 +163,12 @@ class Http:
             self._writes_allowed = True
 
     async def _is_ready(self) -> bool:
-        with suppress(TeardownError), self._translated_errors():
-            await (await self._open("GET", "/readyz", None, None, _READY_TIMEOUT)).read()
-            return True
-        return False
+        try:
+            with self._translated_errors():
+                await (await self._open("GET", "/readyz", None, None, _READY_TIMEOUT)).read()
+        except TeardownError as error:  # A gateway may not pass this path, which is an answer too.
+            return isinstance(error, ApiError) and error.status < 500
+        return True
 
     async def _accepted(
         self, accept: str, opening: Callable[[str], Awaitable[aiohttp.ClientResponse]]

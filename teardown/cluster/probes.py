@@ -7,13 +7,18 @@ from msgspec import json
 from teardown.cluster import wire
 from teardown.cluster.api import METADATA, Api
 from teardown.cluster.errors import ApiError
+from teardown.model.kinds import Kind, is_custom
 from teardown.model.objects import Json, Obj
 from teardown.model.snapshot import Probe, Refusal
+
+_CRD_VERBS = {"create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"}
 
 
 async def refusal_of(api: Api, obj: Obj, probe: Probe) -> Refusal | None:
     """Guards often exempt a controller, or an administrator, so it matters who asks."""
     kind = await api.kind(obj.ref.gk)
+    if not await _honours_dry_run(api, kind, obj):
+        return None
     methods = ("PATCH",) if wire.holds_secrets(kind) else ("PATCH", "PUT")
     users = (probe.user, "") if probe.user and not api.http.connection.impersonates else ("",)
     # An account may have the right to update and not to patch, or the other way round.
@@ -28,6 +33,21 @@ async def refusal_of(api: Api, obj: Obj, probe: Probe) -> Refusal | None:
                 continue
         break
     return None
+
+
+async def _honours_dry_run(api: Api, kind: Kind, obj: Obj) -> bool:
+    """An aggregated server may not know what a dry run is, and would do the real thing."""
+    try:
+        return not is_custom(kind.group) or bool(await api.get(kind.crd))
+    except ApiError:
+        pass
+    # For a user who may not read CRDs: it must look like one, and reject a nonsensical option.
+    try:
+        if kind.verbs == _CRD_VERBS:
+            await api.rehearse("PATCH", obj.ref, {}, "", stage="Unknown")
+    except ApiError as error:
+        return "dryRun" in error.fields
+    return False
 
 
 async def _body(api: Api, obj: Obj, method: str, drop: str) -> Json | None:

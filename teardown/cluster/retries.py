@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from teardown.cluster.errors import ApiError, Unreachable
+from teardown.cluster.errors import ApiError, Silent, Unreachable
 
 T = TypeVar("T")
 
@@ -31,10 +31,6 @@ class Retries:
         """The error of a request that is being retried, or was when it was cancelled."""
         return str(next(reversed(self._retrying.values()), ""))
 
-    @property
-    def is_throttled(self) -> bool:
-        return any(isinstance(e, ApiError) and e.status == 429 for e in self._retrying.values())
-
     def be_patient(self) -> None:
         """Once deleting has begun, only the run's own timeout should end it."""
         self.outage_patience = math.inf
@@ -52,6 +48,8 @@ class Retries:
         if isinstance(error, Unreachable) and not error.lasting:
             return self.outage_patience if self.contacted else _FIRST_CONTACT
         if not isinstance(error, ApiError) or error.denied or error.dead_webhook:
+            return 0
+        if isinstance(error, Silent):
             return 0
         if error.dead_converter:
             return _BROKEN_CONVERTER

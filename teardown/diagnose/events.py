@@ -32,9 +32,10 @@ def refused_creations(snapshot: Snapshot, obj: Obj, namespaces: Iterable[str]) -
         for event in by_ref(snapshot.known(kinds.EVENT, namespace)):
             is_job = event.field("involvedObject", "kind") == "Job"
             is_since = event.created >= (obj.deletion or snapshot.now)
-            if is_job and is_since and event.field("reason") == "FailedCreate":
-                job = Ref(*kinds.JOB, namespace, event.field("involvedObject", "name"))
-                cause = refusals.traced(snapshot, job, event.field("message"))
+            message = event.field("message") or ""
+            if is_job and is_since and refusals.is_refusal(message):
+                job = Ref(*kinds.JOB, namespace, event.field("involvedObject", "name") or "")
+                cause = refusals.traced(snapshot, job, message)
                 summary = f"{job}, which may be its cleanup, cannot make a Pod: {cause.summary}"
                 yield replace(cause, summary=summary, outside=False)
                 break

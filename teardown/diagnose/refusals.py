@@ -45,10 +45,6 @@ def of_write(snapshot: Snapshot, obj: Obj, drop: str = "", user: str = "") -> li
     """What stops a user from deleting an object, or from dropping a finalizer or owner from it."""
     if found := list(dead_webhooks(snapshot, obj, "UPDATE" if drop else "DELETE")):
         return found
-    # An aggregated server may not know what a dry run is, and would do the real thing.
-    kind = snapshot.catalog.get(obj.ref.gk)
-    if kind is None or (kinds.is_custom(kind.group) and snapshot.is_absent(kind.crd)):
-        return []
     answer = None if snapshot.wanted else snapshot.ask(Probe(obj.ref, drop, user))
     if not isinstance(answer, Refusal):
         return []

@@ -1,5 +1,6 @@
 """Takes secret values out of what a hook has printed, as they are or in base64."""
 
+import re
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,6 +17,8 @@ from teardown.model.errors import TeardownError
 from teardown.model.objects import Obj
 
 _SHORTEST = 6
+_PIECE = 7  # As much of the shortest value as is the same wherever it starts.
+_BASE64 = re.compile(r"[A-Za-z0-9+/]+=*")
 
 
 async def mounted_values(api: Api, hooks: Iterable[Hook]) -> list[str]:
@@ -32,27 +35,28 @@ async def mounted_values(api: Api, hooks: Iterable[Hook]) -> list[str]:
 
 def masked(cause: Cause, values: Iterable[str]) -> Cause:
     lines = {line.strip() for value in values for line in (value, *value.splitlines())}
-    forms = {form for line in lines if len(line) >= _SHORTEST for form in _forms(line)}
-    return _masked(cause, sorted(forms, key=len, reverse=True))
+    secrets = sorted((line for line in lines if len(line) >= _SHORTEST), key=len, reverse=True)
+    pieces = {piece for secret in secrets for text in _encodings(secret) for piece in _pieces(text)}
 
-
-def _forms(value: str) -> Iterator[str]:
-    yield value
-    data = value.encode(errors="replace")
-    yield b64encode(data).decode()
-    # Inside a longer text, such as `user:password`, it can start at any place in a block.
-    for skipped in range(3):
-        whole = data[skipped:][: (len(data) - skipped) // 3 * 3]
-        encoded = b64encode(whole).decode()
-        # `base64` breaks its output into lines.
-        yield from (encoded[at : at + 76] for at in range(0, len(encoded) - 3, 76))
-
-
-def _masked(cause: Cause, forms: list[str]) -> Cause:
     def mask(text: str) -> str:
-        for form in forms:
-            text = text.replace(form, "***")
-        return text
+        for secret in secrets:
+            text = text.replace(secret, "***")
+        # By pieces, since base64 is often broken into lines.
+        return _BASE64.sub(lambda m: m[0] if pieces.isdisjoint(_pieces(m[0])) else "***", text)
 
-    causes = tuple(_masked(each, forms) for each in cause.causes)
-    return replace(cause, evidence=tuple(map(mask, cause.evidence)), causes=causes)
+    def through(cause: Cause) -> Cause:
+        causes = tuple(map(through, cause.causes))
+        return replace(cause, evidence=tuple(map(mask, cause.evidence)), causes=causes)
+
+    return through(cause)
+
+
+def _encodings(value: str) -> Iterator[str]:
+    """Inside a longer text, such as `user:password`, it can start at any place in a block."""
+    data = value.encode(errors="replace")
+    for shift in range(3):
+        yield b64encode(bytes(shift) + data).decode()[shift + bool(shift) :]
+
+
+def _pieces(text: str) -> Iterator[str]:
+    return (text[at : at + _PIECE] for at in range(len(text) - _PIECE + 1))

@@ -86,16 +86,42 @@ class Supervisor:
             for webhook in own:
                 await self._admission.disarm(webhook)
             await self._leave_foreground(snapshot, cause)
-            patience = None if own or cause.ref is None else self._patience(cause)
+            patience = None if own else self._patience(cause)
             if patience is not None and cause.ref in groups:
-                # Any write shows that something is at work, but not on what is out of reach.
-                version = "" if cause.outside else snapshot.by_ref[cause.ref].resource_version
-                seen = version, [(leaf.code, leaf.ref) for leaf in cause.leaves()], cause.similar
+                seen = await self._progress(cause)
                 before, deadline = earlier.get(cause.ref, (None, 0.0))
                 deadline = deadline if before == seen else now + patience
                 self._deadlines[cause.ref] = seen, deadline
-                for obj in groups[cause.ref] if now >= deadline else ():
-                    run.tracker.abandon(obj.id, Blocked(cause))
+                if now >= deadline:
+                    await self._give_up(groups[cause.ref], patience)
+
+    async def _progress(self, cause: Cause) -> object:
+        """Changes whenever something is at work on the objects in a cause, or on their parts."""
+        run, tree = self._run, cause.with_descendants()
+        stuck = [each.ref for each in tree if each.ref and each.code == Code.TERMINATING]
+        known = (run.snapshot.by_ref[ref] for ref in stuck if ref in run.snapshot.by_ref)
+        parts = (part.ref for obj in known for part in run.snapshot.dependents(obj))
+        # No write helps against what is out of the run's reach.
+        refs = [] if cause.outside else [*stuck, *parts]
+
+        def versions(snapshot: Snapshot) -> list[str]:
+            for gk, namespace in {(ref.gk, ref.namespace) for ref in refs}:
+                snapshot.unlisted(gk, namespace)
+            return [obj.resource_version for ref in refs if (obj := snapshot.by_ref.get(ref))]
+
+        shape = [(each.code, each.ref, each.similar) for each in tree]
+        return shape, sorted(await run.survey.afresh().settle(versions))
+
+    async def _give_up(self, group: list[Obj], waited: float) -> None:
+        """Objects that look alike may be held differently, so each is judged by itself."""
+
+        def diagnosed(snapshot: Snapshot) -> list[tuple[Obj, Cause]]:
+            diagnosis = Diagnosis(snapshot)
+            return [(obj, cause) for obj in group for cause in diagnosis.of_each([obj])]
+
+        for obj, cause in await self._run.survey.afresh().settle(diagnosed):
+            if (patience := self._patience(cause)) is not None and patience <= waited:
+                self._run.tracker.abandon(obj.id, Blocked(cause))
 
     def _patience(self, cause: Cause) -> float | None:
         """For how long to bear a cause. None means that waiting may well clear it."""

@@ -8,6 +8,7 @@ from sandbox import manifests as m
 from tests.support.charts import Release, hook
 from tests.support.diagnoses import gives_up
 from tests.support.outcomes import RUN
+from tests.support.plans import plan
 
 
 @pytest.mark.soak
@@ -49,3 +50,26 @@ def test_the_base64_of_a_secrets_value_is_masked_in_a_hooks_log(cluster, cli):
 
     assert "cannot log in with" in output
     assert encoded not in output
+
+
+def test_a_secret_that_the_hook_mounts_is_masked_though_it_is_not_the_releases(cluster, cli):
+    ns, value = cluster.namespace(), "kept-outside-the-chart"
+    cluster.apply(m.secret("existing", ns, {"password": value}))
+    basic = b64encode(f"root:{value}".encode()).decode()
+    job = m.job("drain", ns, exit_code=1, log=f"sent {value} as {basic}", secrets=["existing"])
+    release = Release(cluster, "app", ns).install([hook(job, "pre-delete")])
+
+    output = cli("apply", *release.target, *RUN, expect=1).output
+
+    assert "sent *** as" in output
+    assert basic[12:24] not in output
+
+
+def test_the_review_says_that_a_hook_lacks_its_account(cluster, cli):
+    ns = cluster.namespace()
+    job = m.job("cleanup", ns, account="never-made")
+    release = Release(cluster, "app", ns).install([hook(job, "pre-delete")])
+
+    (note,) = plan(cli, *release.target).document["notes"]
+
+    assert "never-made" in note and "--no-hooks" in note

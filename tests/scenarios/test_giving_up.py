@@ -7,6 +7,7 @@ from sandbox.objects import finalizers_of, is_terminating
 from tests.support.deadlocks import deadlock_in_foreground
 from tests.support.diagnoses import SOON, Diagnosis, follow, gives_up, why
 from tests.support.plans import plan
+from tests.support.storage import stored_data
 from tests.support.users import master_of
 
 BALANCER = "service.kubernetes.io/load-balancer-cleanup"
@@ -123,3 +124,12 @@ def test_a_bare_why_looks_in_the_only_namespace_of_its_user(cluster, cli):
 
     assert diagnosis.names(held)
     assert "unseen" not in diagnosis.codes
+
+
+def test_a_volume_with_no_provisioner_ends_the_run(cluster, cli):
+    ns = cluster.namespace()
+    stored_data(cluster, ns)
+
+    diagnosis = gives_up(cli, "pvc/data", "-n", ns, "--allow", "volume-data")
+
+    assert diagnosis.with_code("no-provisioner")["fix"]

@@ -112,3 +112,38 @@ def test_a_provisioner_that_is_not_csi_outlives_its_volumes(cluster, cli):
 
     cluster.audit.assert_order(claim, volume, product.parts)
     assert cluster.audit.delete_requested(volume).user == controller.user
+
+
+@pytest.mark.parametrize("address", ["db:5432", pytest.param("db.{}.svc", marks=pytest.mark.soak)])
+def test_a_database_outlives_the_pods_that_call_it(cluster, cli, address):
+    ns = cluster.namespace()
+    web, database = m.deployment("web", ns, shutdown=1), m.deployment("db", ns)
+    (container,) = web["spec"]["template"]["spec"]["containers"]
+    container["env"] = [{"name": "DATABASE", "value": address.format(ns)}]
+    app = [database, m.service("db", ns), web]
+    cluster.apply(app)
+    pods = cluster.wait_ready(web)
+
+    cli("apply", "-f", cluster.manifest(app), *RUN, expect=0)
+
+    cluster.audit.assert_order(pods, database)
+
+
+def test_the_rights_to_clean_up_an_account_outlive_that_account(cluster, cli):
+    home, ns, finalizer = cluster.namespace("home"), cluster.namespace(), f"{cluster.group}/iam"
+    parts, workload = operator(home, [m.rule("", "serviceaccounts", "get list watch")])
+    role = m.role("manager", [m.rule("", "serviceaccounts")], ns)
+    rights = [role, m.binding("manager", role, parts[0], ns)]
+    account = m.service_account("app", ns, finalizers=[finalizer])
+    cluster.apply([parts, rights, account])
+
+    def clean_up(process, live):
+        if live["metadata"].get("deletionTimestamp"):
+            process.sleep(0.5)
+            process.remove_finalizer(live, finalizer)
+
+    cluster.controller(workload).watch("ServiceAccount", clean_up, namespace=ns).start()
+
+    cli("apply", "-f", cluster.manifest(rights, account), *RUN, expect=0)
+
+    cluster.audit.assert_order(account, rights)

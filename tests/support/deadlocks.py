@@ -9,20 +9,21 @@ def deadlock_in_foreground(client, first, second):
     """Makes two live ConfigMaps own each other, with each waiting for the other to go.
 
     The collector breaks a cycle that it meets on its way down, so this one is closed only once
-    both are being deleted. A third dependent holds them until then.
+    both are being deleted. A dependent of its own holds each until then.
     """
-    key = key_of(first)
-    one, other = (m.owner_reference(obj, block=True) for obj in (first, second))
-    pin = m.config_map(
-        f"{key.name}-pin", key.namespace, owners=[one, other], finalizers=["example.org/pin"]
-    )
-    client.apply(pin)
+    one, other = owners = [m.owner_reference(obj, block=True) for obj in (first, second)]
+    namespace, held = key_of(first).namespace, ["example.org/pin"]
+    pins = [
+        m.config_map(f"{o['name']}-pin", namespace, owners=[o], finalizers=held) for o in owners
+    ]
+    client.apply(pins)
     for obj in (first, second):
         client.delete(obj, propagation="Foreground")
-    wait_until(lambda: is_terminating(client.get(pin)), "the collector")
+    wait_until(lambda: all(is_terminating(client.get(pin)) for pin in pins), "the collector")
     client.patch(first, {"metadata": {"ownerReferences": [other]}})
     client.patch(second, {"metadata": {"ownerReferences": [one]}})
-    client.patch(pin, {"metadata": {"finalizers": None}})
+    for pin in pins:
+        client.patch(pin, {"metadata": {"finalizers": None}})
 
 
 def stall_rollout(client, deployment, account):

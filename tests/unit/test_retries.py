@@ -1,7 +1,9 @@
 """Which failures are worth another try."""
 
+import asyncio
+
 from teardown.cluster import retries
-from teardown.cluster.errors import ApiError
+from teardown.cluster.errors import ApiError, Unreachable
 
 
 def test_a_refusal_after_a_break_is_doubted_only_until_something_is_permitted(monkeypatch):
@@ -14,3 +16,16 @@ def test_a_refusal_after_a_break_is_doubted_only_until_something_is_permitted(mo
     policy.note_success()
     now[0] += 2
     assert not policy.patience(refusal)
+
+
+def test_a_long_outage_does_not_use_up_the_patience_for_a_server_that_is_warming_up():
+    policy = retries.Retries()
+    policy.contacted, policy.error_patience = True, 0.3
+    answers = [Unreachable("down")] * 6 + [ApiError("server", 503, b"")]
+
+    async def attempt():
+        if answers:
+            raise answers.pop(0)
+        return "answered"
+
+    assert asyncio.run(policy.call(attempt)) == "answered"

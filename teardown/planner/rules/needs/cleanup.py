@@ -1,9 +1,10 @@
 """Whatever a cleanup acts with outlives it: accounts, their rights, and what reclaims a volume."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from teardown.analysis import cascade, workloads
+from teardown.analysis import cascade, infrastructure, workloads
 from teardown.model import kinds
 from teardown.model.conventions import has_cleanup
 from teardown.model.refs import Ref
@@ -11,6 +12,7 @@ from teardown.planner.context import PlanContext
 from teardown.planner.findings import Finding, Need, Strength
 from teardown.planner.rules.needs.controllers import cleanup_dependencies
 
+_GUARD = re.compile(r"in-?use|protection|exists")
 _ACCESS = (kinds.ACCOUNT, *kinds.ROLES, *kinds.BINDINGS)
 
 
@@ -22,9 +24,7 @@ def cleanups_before_their_rights(context: PlanContext) -> Iterator[Finding]:
     """
     access = {obj.ref for obj in context.reach.of(*_ACCESS)}
     objects = (entry.obj for entry in context.reach.entries.values() if access)
-    cleaned = [
-        o for o in objects if o.ref not in access and (has_cleanup(o) or cascade.holds_data(o.ref))
-    ]
+    cleaned = [obj for obj in objects if has_cleanup(obj) or cascade.holds_data(obj.ref)]
     if not cleaned:
         return
     own = {workloads.account(workload) for workload in context.workloads}
@@ -32,7 +32,13 @@ def cleanups_before_their_rights(context: PlanContext) -> Iterator[Finding]:
     then = access.difference(own, *map(context.rights, own)).union(*others)
     accounts = [obj for obj in context.reach.of(kinds.ACCOUNT) if obj.ref in then]
     then.update(token.ref for obj in accounts for token in context.reach.keep_policy.tokens(obj))
-    yield Need([obj.ref for obj in cleaned], then, "cleanup may need it", Strength.HINT)
+    # A finalizer that only waits for an object's users may be waiting for one of these.
+    acting = {
+        o.ref
+        for o in cleaned
+        if cascade.holds_data(o.ref) or not all(map(_GUARD.search, o.finalizers))
+    }
+    yield from _before(acting, then, "cleanup may need it", Strength.HINT)
 
     served: dict[Ref, set[Ref]] = defaultdict(set)
     for obj in cleaned:
@@ -41,15 +47,24 @@ def cleanups_before_their_rights(context: PlanContext) -> Iterator[Finding]:
                 served[grant.account].add(obj.ref)
     for account, first in served.items():
         rights = {account, *context.rights(account)}
-        yield Need(first, rights, "after the cleanup that acts with it", Strength.READER)
+        yield from _before(first, rights, "after the cleanup that acts with it", Strength.READER)
+
+
+def _before(cleaned: set[Ref], rights: set[Ref], reason: str, strength: Strength) -> Iterator[Need]:
+    """An account or role may have a finalizer too. It goes between the two."""
+    yield Need(cleaned - rights, rights, reason, strength)
+    yield Need(cleaned & rights, rights - cleaned, reason, strength)
 
 
 def volumes_before_provisioners(context: PlanContext) -> Iterator[Finding]:
     stored = {obj.ref for obj in context.reach.of(kinds.CLAIM, kinds.VOLUME)}
     drivers = [*context.provisioners, *context.reach.of(kinds.CSI_DRIVER)]
-    if stored:  # One that may do anything is a provisioner only perhaps.
+    awaited = context.ownership.awaited.items()
+    reclaimed = {ref for pair in awaited if pair[0].gk == kinds.VOLUME for ref in pair}
+    reclaimed.update(volume.ref for volume in context.reach.of(kinds.VOLUME))
+    if reclaimed:  # One that may do anything is a provisioner only perhaps.
         able = {w.ref for w, grant in context.grantees(kinds.VOLUME, "") if grant.deletes}
-        yield Need(stored, able, "after the volumes it may serve", Strength.HINT)
+        yield Need(reclaimed, able, "after the volumes it may serve", Strength.HINT)
     mounting = {
         pod.ref
         for pod in (context.going(kinds.POD) if drivers else ())
@@ -60,8 +75,12 @@ def volumes_before_provisioners(context: PlanContext) -> Iterator[Finding]:
         # An NFS server keeps the volumes that it hands out on a claim of its own.
         parts = context.parts(driver) if is_workload else set()
         own = parts.union(context.families([driver.ref]), *map(context.needed_by, parts & stored))
-        first = (stored | mounting) - own
+        # An operator that may delete volumes would only make its other claims again.
+        is_driver = not is_workload or infrastructure.is_storage_driver(driver)
+        if not (is_driver or reclaimed):
+            continue
+        first = ((stored if is_driver else reclaimed) | mounting) - own
         yield Need(first, [driver.ref], "after the volumes it serves", Strength.CONTROLLER)
         if is_workload:
             helpers = cleanup_dependencies(context, driver.ref)
-            yield Need(stored - own, helpers, "cleanup may need it", Strength.HINT)
+            yield Need(first & stored, helpers, "cleanup may need it", Strength.HINT)
