@@ -36,7 +36,7 @@ def test_finalized_objects_made_separately_go_before_their_controller(cluster, c
     mesh = m.obj(crd, "main", home)
     cluster.apply([crd, parts, mesh, ingress])
     controller = cluster.controller(workload).finalize(crd, finalizer, delay=0.3)
-    controller.finalize("Ingress", finalizer, delay=0.6).start()
+    controller.finalize("Ingress", finalizer, delay=0.6, namespace=home).start()
     cluster.wait_finalizer([mesh, ingress], finalizer)
     target = ("-f", cluster.manifest(parts), "-f", cluster.manifest(ingress))
 

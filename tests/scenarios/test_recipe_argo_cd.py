@@ -4,6 +4,7 @@ import pytest
 
 from sandbox import manifests as m
 from tests.stand_ins.argo_cd import FINALIZER, ArgoCD
+from tests.support.faults import kill_at_write
 from tests.support.plans import plan
 
 RUN = ("--instances", "--yes", "--timeout=40s")
@@ -29,9 +30,7 @@ def test_what_it_deployed_stays_across_a_kill(cluster, cli):
     assert crd_alone.risks["managed-data"] == [["StatefulSet/argocd-application-controller"]]
     assert "managed-data" in cli("apply", *target, *RUN, "--purge", expect=3).output
 
-    first = cli.start("apply", *target, *RUN)
-    cluster.wait_until(lambda: first.finished or cluster.audit.writes(), "the first write")
-    first.kill()
+    assert kill_at_write(cluster, cli, ("apply", *target, *RUN), 2, landed=True)
     cli("apply", *target, *RUN, expect=0)
 
     assert not cluster.existing(argo.manifest[1:])
