@@ -22,7 +22,7 @@ from teardown.model.errors import TeardownError
 JSON = "application/json"
 _CONNECT_TIMEOUT = 5.0
 _FIRST_REQUESTS = 5
-_WARM_CONNECTIONS = 25  # With the first requests, about one for each kind in a namespace.
+_WARM_CONNECTIONS = 55  # With the first requests, about one for each kind that a survey lists.
 _WARM_PATIENCE = 0.05
 # The server is asked to end each watch after this long, so a longer silence is a dead connection.
 WATCH_SECONDS = 10
