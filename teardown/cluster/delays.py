@@ -16,7 +16,8 @@ _NOTICE_AFTER = 5.0
 _NOTICE_EVERY = 10.0
 _LIMIT = 15.0
 # An API that has just failed gets only a moment, or every look at the cluster would wait again.
-_SECOND_CHANCE = 1.5
+_SECOND_CHANCE = 1.0
+_MOMENT = 0.5
 _GRUDGE = 120.0
 
 
@@ -77,8 +78,11 @@ class Delays:
         task = asyncio.create_task(attempt())
         try:
             is_late = not (await asyncio.wait([task], timeout=limit))[0]
-            if is_late and await self._is_ready() and not task.done():
-                raise Silent(self._server, api, limit)
+            # Both requests may only have been waiting for a login, so it gets a moment more.
+            if is_late and await self._is_ready():
+                await asyncio.wait([task], timeout=_MOMENT)
+                if not task.done():
+                    raise Silent(self._server, api, limit)
             return await task
         finally:
             task.cancel()

@@ -124,3 +124,15 @@ def test_keep_markers(place, key, value, keeps):
     marked = Obj(Ref(*kinds.SECRET, "a", "b"), "uid", **{place: {key: value}})
 
     assert bool(keep_marker(marked)) == keeps
+
+
+def test_a_cleanup_keeps_the_accounts_of_its_own_namespace_and_of_no_other():
+    homes = [obj(kinds.NAMESPACE, name) for name in "ab"]
+    sluices = [obj(SLUICE, f"{name}/s", finalizers=["x.io/drain"]) for name in "ab"]
+    accounts = [obj(kinds.ACCOUNT, f"{name}/deployer") for name in "ab"]
+    objects = [*homes, *sluices, *accounts]
+
+    order = Precedence(plan_for(objects, objects))
+
+    assert order.holds(sluices[0], accounts[0])
+    assert not order.holds(sluices[0], homes[1])

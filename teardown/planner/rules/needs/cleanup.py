@@ -38,7 +38,8 @@ def cleanups_before_their_rights(context: PlanContext) -> Iterator[Finding]:
         for o in cleaned
         if cascade.holds_data(o.ref) or not all(map(_GUARD.search, o.finalizers))
     }
-    yield from _before(acting, then, "cleanup may need it", Strength.HINT)
+    hint = Need(acting, then, "cleanup may need it", Strength.HINT)
+    yield from _by_namespace(context, hint)
 
     served: dict[Ref, set[Ref]] = defaultdict(set)
     for obj in cleaned:
@@ -47,13 +48,29 @@ def cleanups_before_their_rights(context: PlanContext) -> Iterator[Finding]:
                 served[grant.account].add(obj.ref)
     for account, first in served.items():
         rights = {account, *context.rights(account)}
-        yield from _before(first, rights, "after the cleanup that acts with it", Strength.READER)
+        need = Need(first, rights, "after the cleanup that acts with it", Strength.READER)
+        yield from _by_namespace(context, need, account.namespace)
 
 
-def _before(cleaned: set[Ref], rights: set[Ref], reason: str, strength: Strength) -> Iterator[Need]:
-    """An account or role may have a finalizer too. It goes between the two."""
-    yield Need(cleaned - rights, rights, reason, strength)
-    yield Need(cleaned & rights, rights - cleaned, reason, strength)
+def _by_namespace(context: PlanContext, need: Need, home: str = "") -> Iterator[Need]:
+    """One tenant's cleanup must not hold back another's namespace. `home` is the controller's."""
+    cleaned: dict[str, set[Ref]] = defaultdict(set)
+    for ref in need.first:
+        store = cascade.claimant(context.snapshot.by_ref[ref]) if ref.gk in cascade.STORES else None
+        place = ref.name if ref.gk == kinds.NAMESPACE else (store.ref if store else ref).namespace
+        cleaned[place].add(ref)
+    rights: dict[str, set[Ref]] = defaultdict(set)
+    for ref in need.then:
+        rights["" if ref.namespace == home else ref.namespace].add(ref)
+    for account, granted in context.rbac_by_subject.items():
+        if account.namespace in cleaned and account.namespace:
+            rights[account.namespace] |= granted.intersection(need.then)
+    pairs = [(set(need.first), rights[""]), (cleaned[""], set(need.then))]
+    pairs += ((first, rights[place]) for place, first in cleaned.items() if place)
+    for first, then in pairs:
+        # An account or role may have a finalizer too. It goes between the two.
+        yield need._replace(first=first - then, then=then)
+        yield need._replace(first=first & then, then=then - first)
 
 
 def volumes_before_provisioners(context: PlanContext) -> Iterator[Finding]:
